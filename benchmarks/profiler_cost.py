@@ -31,6 +31,7 @@ MODES = {
 KINDS = {"cpu_op": "op", "cuda_runtime": "call", "cuda_driver": "call", "python_function": "frame"}
 REPEATS = 3
 QUEUED_KERNELS = 500  # fewer than the launch queue holds
+GRAPH_KERNELS = (1, 50, 500, 2000)
 HOLD_CYCLES = 60_000_000  # keeps the GPU busy while they are queued
 
 
@@ -148,6 +149,19 @@ def print_gap(name: str, queue, plain_ns: float) -> None:
     )
 
 
+def graph_rounds() -> dict:
+    """Replays of graphs of several sizes, each followed by a sync, as in decoding."""
+    x, rounds = torch.zeros(1024, device="cuda"), {}
+    for kernels in GRAPH_KERNELS:
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            for _ in range(kernels):
+                x.add_(1)
+        rounds[f"launching a graph of {kernels} kernels"] = graph.replay
+        rounds[f"a graph of {kernels} kernels and its sync"] = lambda graph=graph: (graph.replay(), x[0].item())
+    return rounds
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--json", type=Path, help="write each loop's times and event counts here")
@@ -155,7 +169,8 @@ def main() -> None:
     loops, queues = host_bound_loops("cuda"), kernel_queues()
     # Every plain time comes first, since a profiler leaves overhead behind in its process.
     periods = {name: unprofiled(lambda queue=queue: period_ns(queue)) for name, queue in queues.items()}
-    plain = plain_times(loops)
+    plain, graphs = plain_times(loops), graph_rounds()
+    plain_graphs = plain_times(graphs)
     print(torch.cuda.get_device_name(), "with torch", torch.__version__)
     rows = []
     for mode in MODES:
@@ -169,6 +184,9 @@ def main() -> None:
         args.json.write_text(json.dumps(rows, indent=1))
     for name, queue in queues.items():
         print_gap(name, queue, periods[name])
+    for name, loop in graphs.items():
+        profiled_ns, _ = profiled(lambda loop=loop: host_ns(loop), "shapes")
+        print(f"{name}: {plain_graphs[name]:,.0f} ns without the profiler and {profiled_ns:,.0f} with it")
     left = ", ".join(f"{name} {ns / plain[name] - 1:+.0%}" for name, ns in plain_times(loops).items())
     print("After the profiler has stopped:", left)
 

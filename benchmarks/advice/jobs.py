@@ -44,7 +44,8 @@ pageable = change(
     {"feed": feeds.prefetched},
 )
 no_workers = change("the DataLoader has no workers", "8 workers", {"workers": 0})
-uncompiled = change("eager pointwise chains", "torch.compile", {}, {"compile": True})
+uncompiled = change("eager pointwise chains", "torch.compile", {}, {"compile": "default"})
+uncompiled_small = change("a small batch, run eagerly", "torch.compile with graphs", {}, {"compile": "reduce-overhead"})
 no_graph = change("a small batch, launched eagerly", "one CUDA graph", {}, {"graph": True})
 nchw = change("NCHW convolutions under autocast", "channels_last", {"channels_last": False})
 looped_adamw = change("AdamW(foreach=False)", "AdamW(fused=True)", {"adamw": {"foreach": False}})
@@ -58,7 +59,10 @@ checkpointed = change("every layer is checkpointed", "no checkpointing", {"check
 emptied_cache = change("empty_cache() each step", "no such call", {"empty_cache": True})
 collected = change("gc.collect() each step", "no such call", {"collect_garbage": True})
 
-TUNED = Settings(*decoder("llama", 3072, 4, 8192, 24, 8), 8, 2048, precision="bf16", attention="unmasked", compile=True)
+TUNED = Settings(
+    *decoder("llama", 3072, 4, 8192, 24, 8), 8, 2048, precision="bf16", attention="unmasked", compile="default"
+)
+SERVED = {"train": False, "precision": "bf16", "attention": "unmasked"}
 WIDE_RESNET = convnet("resnet", layer_type="basic", depths=[2, 2, 2, 2], hidden_sizes=[128, 256, 512, 1024])
 
 SETS = {
@@ -97,6 +101,16 @@ SETS = {
         "optimizer": looped_adamw(t5(2048, 4, 5120), 16, 256),
         "syncs": item_calls(vit(768, 8, pixels=128), 384, 128, monitor="samples"),
         "tf32": no_tf32(decoder("llama", 1024, 4, 2816, 16), 2, 4096),
+    },
+    "host": {
+        "graph-bert": no_graph(bert(512, 8), 8, 128, attention="unmasked"),
+        "graph-vit": no_graph(vit(384, 12), 8, 224, attention="unmasked"),
+        "graph-llama": no_graph(decoder("llama", 2048, 12, 5632, 16, 4), 1, 64, **SERVED),
+        "graph-convnext": no_graph(convnet("convnext"), 4, 224, train=False),
+        "graph-compiled": uncompiled_small(gpt2(512, 4), 4, 256, attention="unmasked"),
+        "fusion-llama": uncompiled(decoder("llama", 512, 4, 1408, 8), 4, 256, attention="unmasked"),
+        "fusion-qwen": uncompiled(decoder("qwen3", 1024, 6, 3072, 8, 4), 2, 128, **SERVED),
+        "fusion-t5": uncompiled(t5(2048, 4, 5120), 16, 256, adamw={"foreach": False}),
     },
     "more": {
         "bf16": no_autocast(decoder("llama", 1536, 6, 4096, 12), 8, 1024),

@@ -70,7 +70,7 @@ def advice_for(traces: Path) -> list[dict]:
 
 
 def score(job: Path, truth: dict) -> Score:
-    finding = FINDINGS[job.name]
+    finding = FINDINGS[job.name.partition("-")[0]]
     ranked = enumerate(advice_for(job / "before"), start=1)
     place, advice = next(((place, row) for place, row in ranked if row["finding"] == finding), (math.inf, None))
     repeated = any(row["finding"] == finding for row in advice_for(job / "after"))

@@ -44,7 +44,7 @@ class Settings:
     checkpointing: bool = False
     empty_cache: bool = False
     collect_garbage: bool = False
-    compile: bool = False
+    compile: str | None = None  # torch.compile's mode
     graph: bool = False
 
 
@@ -61,7 +61,7 @@ def build_model(job: Settings, device: str) -> torch.nn.Module:
     if job.checkpointing:
         model.gradient_checkpointing_enable()
     if job.compile:
-        model.compile()
+        model.compile(mode=job.compile)
     return model.train(job.train)
 
 

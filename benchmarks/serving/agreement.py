@@ -3,8 +3,8 @@
     python benchmarks/serving/agreement.py record FOLDER    # on a GPU; needs no DuckDB
     python benchmarks/serving/agreement.py compare FOLDER
 
-The script runs twice: under `stepclock record --forward`, and alone. Each round generates once at each batch size. The
-first round warms up, and the last is profiled.
+The script runs under `stepclock record --forward` and alone, in turns, since a host's speed differs between processes.
+Each round generates once at each batch size. The first round warms up, and the last is profiled.
 """
 
 import argparse
@@ -16,12 +16,13 @@ from pathlib import Path
 
 BATCHES, PROMPT, NEW_TOKENS, ROUNDS = (1, 16, 128), 512, 12, 5
 PASSES = len(BATCHES) * NEW_TOKENS  # in a round
+TIMED, PROFILED = range(1, ROUNDS - 1), range(ROUNDS - 1, ROUNDS)
 
 
 def record(folder: Path, model: str) -> None:
     sizes = ["--batches", *BATCHES, "--prompt", PROMPT, "--new", NEW_TOKENS, "--rounds", ROUNDS]
     script = [sys.executable, Path(__file__).with_name("generate.py"), "--model", model, *sizes]
-    steps = ["--skip", PASSES - 1, "--timed", (ROUNDS - 2) * PASSES, "--profiled", PASSES - 1]
+    steps = ["--skip", PASSES - 1, "--timed", len(TIMED) * PASSES, "--profiled", PASSES - 1]
     recorder = [sys.executable, "-m", "stepclock", "record", "--forward", "--out", folder / "run", *steps, "--"]
     folder.mkdir(parents=True, exist_ok=True)
     for name, command in {"recorded": [*recorder, *script], "alone": script}.items():
@@ -35,19 +36,33 @@ def own_ms(log: Path, rounds: range, kind: str, batch: int) -> float:
     return statistics.median(ns for call in chosen for ns in call[kind]) / 1e6
 
 
-def compare(folder: Path) -> None:
+def times_ms(pair: Path) -> dict[tuple[str, int], list[float]]:
+    """For each kind and batch, in the order of the table's columns."""
     import stepclock
 
-    timed, profiled = range(1, ROUNDS - 1), range(ROUNDS - 1, ROUNDS)
-    print("Medians in ms. In brackets, how far the report is from the script.")
-    print("kind     batch | profiled: report  script       | unprofiled: report  script        script alone")
-    for row in stepclock.serving.result(folder / "run").rows:
-        kind, batch = row["kind"], round(row["requests"])
-        traced_ms, plain_ms = row["p50_ns"] / 1e6, row["unprofiled_ns"] / 1e6
-        pairs = [(traced_ms, "recorded", profiled), (plain_ms, "recorded", timed), (plain_ms, "alone", timed)]
-        owns = [(ours, own_ms(folder / f"{name}.log", rounds, kind, batch)) for ours, name, rounds in pairs]
-        cells = [f"{own:7.2f} ({ours / own - 1:+.1%})" for ours, own in owns]
-        print(f"{kind:8} {batch:5} | {traced_ms:15.2f} {cells[0]} | {plain_ms:15.2f} {cells[1]} {cells[2]}")
+    times = {}
+    for row in stepclock.serving.result(pair / "run").rows:
+        step = row["kind"], round(row["requests"])
+        times[step] = [
+            row["p50_ns"] / 1e6,
+            own_ms(pair / "recorded.log", PROFILED, *step),
+            row["unprofiled_ns"] / 1e6,
+            own_ms(pair / "recorded.log", TIMED, *step),
+            own_ms(pair / "alone.log", TIMED, *step),
+        ]
+    return times
+
+
+def compare(folder: Path) -> None:
+    pairs = [times_ms(pair) for pair in sorted(folder.glob("pair-*"))]
+    print(f"Medians of {len(pairs)} processes in ms, with the least and the most.")
+    print("| Step | Batch | Profiled: report | script | Unprofiled: report | script | The script without `record` |")
+    for kind, batch in pairs[0]:
+        columns = list(zip(*(times[kind, batch] for times in pairs), strict=True))
+        cells = [f"{statistics.median(column):.2f} ({min(column):.1f} to {max(column):.1f})" for column in columns]
+        print(f"| {kind} | {batch} | {' | '.join(cells)} |")
+    worst = max(abs(row[2] / row[3] - 1) for times in pairs for row in times.values())
+    print(f"Within one process, the unprofiled times differ by at most {worst:.1%}.")
 
 
 def main() -> None:
@@ -55,9 +70,11 @@ def main() -> None:
     parser.add_argument("action", choices=["record", "compare"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", choices=["dense", "experts", "tiny"], default="dense")
+    parser.add_argument("--pairs", type=int, default=5, help="runs with and without `record`")
     args = parser.parse_args()
     if args.action == "record":
-        record(args.folder, args.model)
+        for number in range(args.pairs):
+            record(args.folder / f"pair-{number}", args.model)
     else:
         compare(args.folder)
 
