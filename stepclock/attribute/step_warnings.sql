@@ -75,7 +75,7 @@ SELECT code, warning FROM (
     UNION ALL
     SELECT 3, 'no_steps', if(bool_or(by_step), 'on some ranks ', '')
         || 'no steps were found, so figures are for the whole window from the first work to the last. '
-        || '--step-marker or --step-count would give steps'
+        || if(bool_or(by_step), 'Those ranks are left out of the means. ', '') || '--step-marker or --step-count would give steps'
     FROM chosen HAVING NOT bool_and(by_step) AND NOT _gpu_window()
     UNION ALL
     SELECT 4, 'microbatches', format(

@@ -110,3 +110,10 @@ def test_whatif_says_when_a_fix_is_unknown_or_applies_to_nothing(tmp_path, cli):
     assert "applies to nothing" in cli("whatif", path, "--fix", "gc").stderr
     with pytest.raises(stepclock.StepclockError, match="did you mean conv_layout"):
         stepclock.whatif(path, fix="conv-layout")
+
+
+def test_comm_without_its_peers_may_be_waiting_and_so_may_save_nothing(tmp_path):
+    folder = ranks(tmp_path, [10, 10], compute_us=4000, transfer_us=2000)
+    (whole,), (alone,) = (stepclock.advise.result(source).findings for source in (folder, folder / "rank0.json"))
+    assert whole.high_ns < whole.wall_ns < alone.high_ns
+    assert "may be waiting" in alone.evidence and "may be waiting" not in whole.evidence

@@ -76,7 +76,49 @@ def test_the_profilers_cost_is_taken_out_of_a_host_bound_step_and_widens_the_ran
 
 def test_a_step_that_the_gpu_bounds_loses_nothing_to_the_profiler(tmp_path):
     result = advice(lambda loop: loop.run(10_000), tmp_path)
-    assert result.wall_low_ns == result.wall_high_ns == approx(10e6, rel=0.001)
+    noise = 0.03  # between runs
+    assert [result.wall_low_ns, result.wall_ns, result.wall_high_ns] == approx(
+        [10e6 * (1 - noise), 10e6, 10e6 * (1 + noise)], rel=0.001
+    )
+
+
+@pytest.mark.parametrize(("call", "step_us"), [("cudaGraphLaunch", 1020), ("hipGraphLaunch", 1500)])
+def test_the_slow_launch_of_a_cuda_graph_is_the_profilers(tmp_path, call, step_us):
+    def step(loop):
+        link = {"correlation": loop.host, "device": 0, "stream": 7}
+        loop.trace.call(call, loop.host, loop.host + 500, args=link)
+        loop.host = loop.gpu = loop.host + 500
+        for _ in range(100):
+            loop.trace.span("kernel", GEMM, loop.gpu, loop.gpu + 10, 7, link, pid=0)
+            loop.gpu += 10
+        loop.sync()
+
+    assert advice(step, tmp_path).wall_ns / 1000 == approx(step_us, rel=0.02)
+
+
+def test_two_syncs_in_a_row_are_one_wait(tmp_path):
+    (found,) = advice(lambda loop: loop.run(4000).sync().sync().pause(900, "logging"), tmp_path).findings
+    assert "waits for the GPU once" in found.evidence
+
+
+@pytest.mark.parametrize(("cat", "asks_for_stacks"), [("user_annotation", True), ("python_function", False)])
+def test_stacks_are_asked_for_only_where_there_are_none(tmp_path, cat, asks_for_stacks):
+    def step(loop):
+        began = loop.host
+        loop.pause(10_000, "train.py(7): log", cat).run(4000)
+        loop.trace.span(cat, "train.py(1): main", began, loop.host)
+
+    (found,) = advice(step, tmp_path).findings
+    assert (found.finding, "with_stack" in found.remedy) == ("host", asks_for_stacks)
+
+
+def test_idle_time_is_not_judged_where_kernels_are_lost(tmp_path):
+    def step(loop):
+        loop.run(100).trace.call("cudaLaunchKernel", loop.host, loop.host + 2, args={"correlation": 10**6 + loop.host})
+        loop.pause(10_000, "logging")
+
+    result = advice(step, tmp_path)
+    assert (result.findings, result.remainders) == ([], []) and "lacks kernels" in result.notes[0]
 
 
 def test_a_stall_in_one_step_of_a_hundred_counts_for_a_hundredth(tmp_path):

@@ -43,3 +43,21 @@ def test_sdpas_math_backend_is_unfused_attention_and_not_a_choice_of_fp32(shared
 def test_a_jax_job_is_advised_in_its_own_terms(shared):
     first = stepclock.advise.result(shared / "recorded/jax/attention-xla").findings[0]
     assert "jax.nn.dot_product_attention" in first.remedy and first.low_ns < 10.4e6 < first.high_ns
+
+
+def test_pauses_under_posted_receives_are_the_hosts_and_no_bubble(shared):
+    """Each stage sleeps 20 ms in each of six forward passes, and computes for 0.2 ms."""
+    found = {
+        found.finding: found for found in stepclock.advise.result(shared / "recorded/workloads/pipeline-even").findings
+    }
+    assert sum(place.time_ns for place in found["host"].places) == approx(120e6, rel=0.05)
+    assert "pipeline_bubble" not in found
+
+
+def test_fusing_saves_the_same_with_and_without_the_ops(shared):
+    """Without ops, only its place in the step shows what DeepSpeed does to the gradients."""
+    with_ops, without = (
+        stepclock.advise(shared / "traces/captured" / name).filter(finding="small_kernels")["saved_ns"][0]
+        for name in ("llama8b-flash", "llama8b-flash-cuda-only")
+    )
+    assert without == approx(with_ops, rel=0.1)

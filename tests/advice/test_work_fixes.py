@@ -3,7 +3,9 @@
 import pytest
 from loopkit import advice, predicted_us
 from pytest import approx
-from tracekit import ELEMENTWISE
+from tracekit import ELEMENTWISE, GEMM, Trace
+
+import stepclock
 
 SQUARES = [[4096, 4096]] * 2  # their product is 137 GFLOP
 FP32_GEMM = "sm80_xmma_gemm_f32f32_f32f32_f32_nn_n_tilesize128x128x8"
@@ -144,3 +146,10 @@ def test_only_copies_from_the_host_can_be_hidden(tmp_path, copy, expected):
         loop.run(3000, copy, "aten::copy_", cat="gpu_memcpy", args={"bytes": 30_000_000}).run(5000)
 
     assert predicted_us(step, tmp_path) == expected
+
+
+def test_fusing_does_not_remove_the_long_gaps_of_a_trace_without_launches(tmp_path):
+    trace = Trace().kernel(GEMM, 1000, 2000)
+    for start in (2000, 2200, 52_400, 52_600):
+        trace.kernel(ELEMENTWISE, start, start + 200)
+    assert stepclock.advise(trace.write(tmp_path), window="gpu").is_empty()

@@ -77,6 +77,30 @@ def test_one_unmarked_step_has_no_period(tmp_path, report):
     assert "no steps were found" in document["warnings"][0]
 
 
+@pytest.mark.parametrize(("numbers", "steps"), [(range(6), 0), ([0] * 6, 6)])
+def test_a_period_that_moves_on_through_the_layers_is_no_step(tmp_path, numbers, steps):
+    trace = unmarked([GEMM, ATTENTION] * 6)
+    for place, number in enumerate(numbers):
+        trace.annotation(f"FSDP::pre_forward (blocks.{number})", 101 + 20 * place, 105 + 20 * place)
+    assert len(windows(trace, tmp_path)) == steps
+
+
+def test_the_kernels_with_which_rocm_copies_do_not_break_a_period(tmp_path):
+    copy = "__amd_rocclr_copyBuffer"
+    assert len(windows(unmarked([GEMM, ATTENTION, copy, GEMM, ATTENTION, GEMM, copy, ATTENTION]), tmp_path)) == 3
+
+
+def test_a_rank_without_steps_keeps_its_row_and_stays_out_of_the_mean(tmp_path):
+    stepped = Trace(rank=0, world_size=2).step(1, 100, 200).step(2, 200, 300)
+    stepped.kernel(GEMM, 120, 130, launch=110).kernel(GEMM, 220, 230, launch=210).write(tmp_path / "rank0.json")
+    Trace(rank=1, world_size=2).kernel(GEMM, 100, 5100).write(tmp_path / "rank1.json")
+    result = stepclock.decompose.result(tmp_path)
+    assert [(row["steps"], row["wall_ns"]) for row in result.rows] == [(2, 200_000), (0, 5_000_000)]
+    (wall,) = (row for row in result.means.rows if row["part"] == "wall")
+    assert (wall["mean_ns"], wall["max_ns"]) == (100_000, 100_000)
+    assert any("left out of the means" in str(warning) for warning in result.warnings)
+
+
 def test_step_count_divides_the_kernels(tmp_path):
     assert windows(unmarked("abcd"), tmp_path, step_count=2) == [(1, 100, 118, 2), (2, 118, 138, 2)]
 

@@ -1,10 +1,11 @@
 """Real recordings, against a separate plain reader and against what was planted in them."""
 
+import gzip
 import json
 
 import pytest
 from conftest import SHARED
-from formats.nsightkit import EXAMPLES, rows
+from formats.nsightkit import EXAMPLES, Export, rows
 
 import stepclock
 
@@ -24,6 +25,35 @@ def test_each_devices_window_is_that_of_the_plain_reader(shared, name):
 
     assert sorted(found) == sorted((row["wall_ns"], row["idle_ns"], row["exposed_comm_ns"]) for row in expected)
     assert sorted(counts) == sorted(row["kernels"] for row in expected if row["kernels"])
+
+
+def test_a_real_recording_reads_the_same_in_the_tables_of_rocpd(shared, tmp_path):
+    """Its JSON is moved into the columns that rocprofv3 fills. There an agent goes by its node, and not its handle."""
+    source = shared / "borrowed/formats/rocprof-json"
+    (process,) = json.loads(gzip.decompress((source / "908_results.json.gz").read_bytes()))["rocprofiler-sdk-tool"]
+    database, pid = Export(), process["metadata"]["pid"]
+    database.tables.clear()
+
+    def add(table, **row):
+        database.add(f"rocpd_{table}_0000_aaaa", **row)
+
+    add("info_process", id=pid, pid=pid)
+    nodes = {agent["id"]["handle"]: agent["node_id"] for agent in process["agents"]}
+    for agent in process["agents"]:
+        about = {"type_index": agent["logical_node_type_id"], "product_name": agent["product_name"]}
+        add("info_agent", id=agent["node_id"], type={1: "CPU", 2: "GPU"}[agent["type"]], **about)
+    for symbol in process["kernel_symbols"]:
+        add("info_kernel_symbol", id=symbol["kernel_id"], display_name=symbol["formatted_kernel_name"])
+    for number, record in enumerate(process["buffer_records"]["kernel_dispatch"], 1):
+        info = record["dispatch_info"]
+        add("event", id=number, stack_id=record["correlation_id"]["internal"])
+        where = {"pid": pid, "agent_id": nodes[info["agent_id"]["handle"]], "stream_id": record["stream_id"]["handle"]}
+        times = {"start": record["start_timestamp"], "end": record["end_timestamp"]}
+        add("kernel_dispatch", id=info["dispatch_id"], kernel_id=info["kernel_id"], event_id=number, **where, **times)
+
+    query = "SELECT device, stream, name, start_ns, dur_ns FROM kernels ORDER BY ALL"
+    found = rows(database.write(tmp_path / "908_results.db"), query)
+    assert len(found) == 43_915 and found == rows(source, query)
 
 
 def test_one_job_under_two_profilers_agrees(shared):

@@ -78,3 +78,11 @@ def test_sglang_is_known_by_its_ops_under_vllm_s_markers(shared):
     found = stepclock.advise.result(shared / "borrowed/serving/sglang-qwen3-8b-decode", model="qwen3-8b")
     assert "--max-running-requests" in found.notes[0]
     assert "dense GEMMs" in found.findings[0].title and len(found.options) == 2
+
+
+def test_a_larger_batch_is_free_while_the_host_bounds_the_step(advice):
+    def eager(loop):
+        for _ in range(50):
+            loop.run(10, ATTENTION, dispatch=100).run(10, dispatch=100)
+
+    assert "about 2.0 times the tokens/s, in a step of about the same length" in advice(eager).notes[0]

@@ -6,16 +6,16 @@ from dataclasses import replace
 from typing import Unpack
 
 from stepclock.attribute.advise.fixes.frameworks import REMEDIES, framework_of
-from stepclock.attribute.advise.fixes.serving import server_of
+from stepclock.attribute.advise.fixes.serving import LARGER_BATCH, server_of
 from stepclock.attribute.advise.pricing import Pricing, with_unreplayed_stalls
 from stepclock.attribute.advise.ranking import ranked, remainders
 from stepclock.attribute.advise.results import Advice, Finding, Together
-from stepclock.attribute.advise.search import Candidate, candidates, sampled
+from stepclock.attribute.advise.search import Candidate, candidates, changing, sampled
 from stepclock.attribute.analysis import Analysis, Source, opened
 from stepclock.attribute.options import Options
 from stepclock.attribute.replay.sample import Sample
 from stepclock.attribute.serving.setup import Request
-from stepclock.base.results import Row, returns_frame
+from stepclock.base.results import returns_frame
 from stepclock.base.warnings import Notice
 from stepclock.queries.catalog import sql_beside
 from stepclock.specs.models.sources import ModelSource
@@ -26,7 +26,6 @@ _COLUMNS: dict[str, type] = {
     **dict.fromkeys(("wall_ns", "predicted_ns", "saved_ns", "low_ns", "high_ns"), int),
     **dict.fromkeys(("evidence", "where", "remedy", "caution"), str),
 }
-_NOTABLE_IDLE = 0.05  # of the step
 _sql = sql_beside(__file__)
 
 
@@ -59,6 +58,8 @@ def advice_for(analysis: Analysis, hardware: HardwareSource | None = None, job: 
         sampled(analysis, sample.steps, hardware, sample.closing_syncs),
     ):
         found = candidates(analysis, sample)
+        larger_batch = changing(analysis, [LARGER_BATCH]) if server.engine else []
+        (has_lost_work,) = analysis.session.column("SELECT has_lost_work FROM _sampled_traits")
         causes = {row["cause"]: row for row in analysis.session.rows(_sql("idle_causes"))}
         warnings += _what_is_missing(analysis, hardware) + server.warnings
         notes = server.notes()
@@ -66,6 +67,14 @@ def advice_for(analysis: Analysis, hardware: HardwareSource | None = None, job: 
     found = found if analysis.on_cpu else with_unreplayed_stalls(found, causes)
     ranking = ranked([replace(one, fix=server.reworded(one.fix)) for one in found if server.heeds(one.fix)], pricing)
     findings, top = [_finding(analysis, pricing, fix) for fix in ranking.advised], ranking.top
+    left = [] if analysis.on_cpu else remainders(analysis, ranking, pricing)
+    unexplained_ns = round(causes["unknown"]["sampled_ns"]) if "unknown" in causes else 0
+    said = [note for topic, note in notes.items() if topic not in {finding.finding for finding in findings}]
+    for batch in larger_batch:
+        said = server.batch_notes(batch.evidence, pricing.step_ns([batch]) / pricing.wall_ns) + said
+    if has_lost_work:  # the GPU only seems to be idle
+        left, unexplained_ns = [part for part in left if part.bucket != "idle"], 0
+        said.append("The trace lacks kernels, so idle time was not judged.")
     return Advice(
         list(_COLUMNS),
         [{name: getattr(finding, name) for name in _COLUMNS} for finding in findings],
@@ -74,8 +83,8 @@ def advice_for(analysis: Analysis, hardware: HardwareSource | None = None, job: 
         run=analysis.run,
         clock="cpu" if analysis.on_cpu else "gpu",
         wall_ns=round(pricing.wall_ns),
-        wall_low_ns=round(pricing.step_ns([], -1)),
-        wall_high_ns=round(pricing.step_ns([], 1)),
+        wall_low_ns=round(pricing.wall_range_ns[0]),
+        wall_high_ns=round(pricing.wall_range_ns[1]),
         wall_source=pricing.clock.source,
         profiled_ns=round(analysis.mean_step_ns),
         has_steps=analysis.has_steps,
@@ -83,11 +92,10 @@ def advice_for(analysis: Analysis, hardware: HardwareSource | None = None, job: 
         options=[_finding(analysis, pricing, fix) for fix in ranking.options],
         together=Together([fix.fix.finding for fix in top], **pricing.figures(top)) if len(top) > 1 else None,
         later=[_finding(analysis, pricing, fix, after=top) for fix in ranking.later],
-        remainders=[] if analysis.on_cpu else remainders(analysis, ranking, pricing),
-        notes=[note for topic, note in notes.items() if topic not in {finding.finding for finding in findings}]
-        + _clock_doubts(analysis, pricing, causes),
+        remainders=left,
+        notes=said,
         command=shlex.join(["stepclock", "advise", *analysis.same_source]),
-        unexplained_ns=round(causes["unknown"]["sampled_ns"]) if "unknown" in causes else 0,
+        unexplained_ns=unexplained_ns,
     )
 
 
@@ -95,6 +103,9 @@ def _finding(analysis: Analysis, pricing: Pricing, candidate: Candidate, after: 
     fix, places = candidate.fix, candidate.evidence.places
     words, figures = fix.words(candidate.evidence), pricing.figures([candidate], after)
     saves_launches = not fix.role and fix.shown_by != "comm" and figures["saved_ns"] > 1.2 * candidate.evidence.time_ns
+    is_under_comm = (
+        fix.finding == "launch" and figures["saved_ns"] > pricing.traced_step["idle_ns"] + 0.01 * pricing.wall_ns
+    )
     named = (" at ".join(filter(None, [place.place, place.source]))[:200] for place in places[:3] if place.place)
     command, *flags = fix.shown_by.split()
     return Finding(
@@ -102,7 +113,9 @@ def _finding(analysis: Analysis, pricing: Pricing, candidate: Candidate, after: 
         title=words.title,
         wall_ns=round(pricing.step_ns(after)),
         **figures,
-        evidence=f"{words.evidence}." + " The time to launch them is saved too." * saves_launches,
+        evidence=f"{words.evidence}."
+        + " The time to launch them is saved too." * saves_launches
+        + " Some of the gaps between them lie under comm or copies, and are not shown as idle." * is_under_comm,
         where="; ".join(dict.fromkeys(named)),
         remedy=REMEDIES[framework_of(analysis)].get(fix.finding, words.remedy),
         caution=words.caution,
@@ -112,20 +125,13 @@ def _finding(analysis: Analysis, pricing: Pricing, candidate: Candidate, after: 
     )
 
 
-def _clock_doubts(analysis: Analysis, pricing: Pricing, causes: dict[str, Row]) -> list[str]:
-    idle_ns = sum(row["sampled_ns"] for row in causes.values())
-    if pricing.clock.source == "manifest" or idle_ns < _NOTABLE_IDLE * analysis.mean_step_ns:
-        return []
-    text = "The profiler also slows the launch of CUDA graphs, by more than is taken out, so idle time is overstated."
-    return [text] if analysis.session.column(_sql("replays_graphs"))[0] else []
-
-
 def _what_is_missing(analysis: Analysis, hardware: HardwareSource | None) -> list[Notice]:
     if analysis.on_cpu:
         return []
     if good_rates(analysis.gpu, hardware) is None:
+        cause = f"no rates are on record for {analysis.gpu}" if analysis.gpu else "the trace does not name its GPU"
         text = (
-            f"no rates are on record for {analysis.gpu or 'this GPU'}, so precision and alignment are not judged: "
+            f"{cause}, so precision and alignment are not judged: "
             "`stepclock advise` takes them from --hardware FILE, which `stepclock collect calibrate` writes"
         )
         return [Notice("unknown_gpu", text)]

@@ -10,6 +10,9 @@ from stepclock.attribute.advise.search import Candidate
 from stepclock.attribute.analysis import Analysis
 from stepclock.attribute.replay.sample import Sample
 from stepclock.base.results import Row
+from stepclock.queries.catalog import sql_beside
+
+_sql = sql_beside(__file__)
 
 _STEP_DOUBT = 0.03  # of any prediction: steps vary, and a GPU's clock follows its load
 _STALLS = ("data_loading", "allocator", "compile", "gc")
@@ -23,9 +26,12 @@ class Pricing:
             time_ns and max(time_ns - self._rare_ns, time_ns / 2)
             for time_ns in (analysis.unprofiled_step_ns, analysis.mean_step_ns)
         )
+        (self.traced_step,) = analysis.session.rows(_sql("mean_step"))
         self.clock = Clock(sample, measured_ns, profiled_ns)
         self._known: dict[tuple[frozenset[str], int], float] = {}
         self.wall_ns = self.step_ns([])
+        noise = 0 if measured_ns else _STEP_DOUBT
+        self.wall_range_ns = self.step_ns([], -1) * (1 - noise), self.step_ns([], 1) * (1 + noise)
 
     def step_ns(self, fixes: Sequence[Candidate], side: int = 0) -> float:
         """`side` is -1 for the best case and 1 for the worst."""

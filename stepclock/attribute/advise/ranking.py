@@ -6,10 +6,7 @@ from stepclock.attribute.advise.pricing import Pricing
 from stepclock.attribute.advise.results import LEAST_SHARE, MOST_TOGETHER, Remainder
 from stepclock.attribute.advise.search import Candidate
 from stepclock.attribute.analysis import Analysis
-from stepclock.queries.catalog import sql_beside
 from stepclock.render.text import ms
-
-_sql = sql_beside(__file__)
 
 _LIKE_SAVING = 0.8  # a stall whose fix saves this share of a symptom's is taken for its cause
 _LARGE_SHARE = 0.15  # of the step
@@ -55,7 +52,7 @@ def ranked(found: list[Candidate], pricing: Pricing) -> Ranking:
 
 def remainders(analysis: Analysis, ranking: Ranking, pricing: Pricing) -> list[Remainder]:
     """Exposed comm and idle time, where they are large and their fixes save under half of them."""
-    (step,) = analysis.session.rows(_sql("mean_step"))
+    step = pricing.traced_step
     profiler_ns = max(analysis.mean_step_ns - pricing.wall_ns, 0)
     comm_ns, idle_ns = step["comm_ns"], step["idle_ns"] - profiler_ns
 
@@ -64,7 +61,8 @@ def remainders(analysis: Analysis, ranking: Ranking, pricing: Pricing) -> list[R
         return time_ns > _LARGE_SHARE * pricing.wall_ns and time_ns > 2 * (pricing.wall_ns - pricing.step_ns(fixes))
 
     left = []
-    if is_left(comm_ns, "comm", "stragglers"):
+    # A stage's pauses under a posted receive count as comm, and the fixes for idle time remove those too.
+    if is_left(comm_ns, "comm", "stragglers") and is_left(comm_ns + 2 * idle_ns, "comm", "stragglers", "idle"):
         reason = "`stepclock comm` shows how much is transfer, and how much is waiting for other ranks"
         if step["compute_ns"] < comm_ns:
             compute = f"only {ms(step['compute_ns'])} ms of" if step["compute_ns"] else "no"

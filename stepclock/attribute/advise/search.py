@@ -102,22 +102,25 @@ def candidates(analysis: Analysis, sample: Sample) -> list[Candidate]:
 def changing(analysis: Analysis, fixes: Sequence[Fix]) -> list[Candidate]:
     """Those of the fixes that change something."""
     session = analysis.session
-    signs, is_training, has_lost_work = session.rows(_sql("traits"))[0].values()
+    signs, is_training, has_lost_work = session.rows("FROM _sampled_traits")[0].values()
     if analysis.is_inference or session.column("SELECT _given_batch()")[0]:
         signs = [*(signs or ()), "inference"]
-    fixes = [
-        fix
+    by_finding = {
+        fix.finding: fix
         for fix in fixes
         if (fix.on_cpu or not analysis.on_cpu)
-        and (not fix.signs or not set(fix.signs).isdisjoint(signs or ()))
         and not (has_lost_work and fix.role == "symptom")  # the GPU only seems to wait
-    ]
-    parts = "".join(f"UNION ALL BY NAME SELECT '{fix.finding}' AS finding, * FROM (\n{fix.sql})\n" for fix in fixes)
+    }
+    parts = "".join(
+        f"UNION ALL BY NAME SELECT '{finding}' AS finding, * FROM (\n{sql})\n"
+        for finding, fix in by_finding.items()
+        for sql in fix.queries(signs or ())
+    )
     session.query(Template(_sql("changes")).safe_substitute(fixes=parts))
     changes = fetch_columns(session, _sql("edits"))
     found = []
     for row in session.rows(_sql("evidence")):
-        fix, places = FIXES[row["finding"]], [Place(**place) for place in row["places"]]
+        fix, places = by_finding[row["finding"]], [Place(**place) for place in row["places"]]
         is_own = changes["finding"] == fix.finding
         own = {name: values[is_own] for name, values in changes.items()}
         edits = [_edit(own, 1 / fix.doubt, 0)], [_edit(own, 1, 0)], [_edit(own, fix.doubt, fix.host_doubt)]
@@ -145,7 +148,7 @@ def _edit(changes: Columns, slowness: float, host_share_left: float) -> Edit:
             changes["event_id"] >= 0,
             event_id=changes["event_id"],
             dur_ns=new_ns,
-            is_gone=changes["new_ns"] == 0,
+            is_gone=new_ns == 0,
             is_hidden=changes["is_hidden"],
             is_graphed=changes["is_graphed"],
         ),
@@ -173,11 +176,16 @@ def _stragglers(analysis: Analysis, sample: Sample) -> list[Candidate]:
 
 
 def _bubble(analysis: Analysis) -> list[Candidate]:
-    """Filling and draining takes (stages - 1) of (microbatches + stages - 1) turns, which no replay reorders."""
+    """Filling and draining takes (stages - 1) of (microbatches + stages - 1) turns, which no replay reorders.
+
+    A turn is a stage's own time for a microbatch. What its host does under a posted receive is in no turn.
+    """
     found = []
     for row in analysis.session.rows(fix_sql("pipeline")):
         stages, microbatches = row["stages"], row["microbatches"]
-        bubble_ns = min(row["waiting_ns"], analysis.mean_step_ns * (stages - 1) / (microbatches + stages - 1))
+        own_ns = max(analysis.mean_step_ns - row["usual_waiting_ns"], 0)
+        turn_ns = min(own_ns / microbatches, analysis.mean_step_ns / (microbatches + stages - 1))
+        bubble_ns = min(row["waiting_ns"], (stages - 1) * turn_ns)
         layout = f"{stages} stages and {microbatches} microbatches"
         evidence = Evidence(bubble_ns, 1, [Place("sends and receives", None, round(bubble_ns), 1, None, layout)], True)
         shares = _MOST_BUBBLE_SHARE, (_LEAST_BUBBLE_SHARE + _MOST_BUBBLE_SHARE) / 2, _LEAST_BUBBLE_SHARE

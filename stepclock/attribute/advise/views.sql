@@ -44,6 +44,9 @@ WHERE false;
 CREATE TEMP TABLE _sampled_sources AS
 FROM _launch_sources_of('_sampled_kernels');
 
+CREATE VIEW _has_stacks AS
+SELECT if(count(source) > 0, 'stacks', NULL) FROM _sampled_sources;
+
 -- Each piece of work with its class and its source, the host's span that dispatched it, and the cost of its op's call.
 -- `share` is its part of that call's time.
 CREATE TEMP TABLE _sampled_work AS
@@ -83,6 +86,21 @@ ANTI JOIN _closing_syncs USING (trace_id, event_id)
 WHERE cause IS NOT NULL AND start_ns >= from_ns AND start_ns < to_ns
     AND (cause = 'gc' OR kind = 'other' OR (trace_id, tid) IN (SELECT trace_id, tid FROM _sampled_kernels));
 
+-- Whether the sampled steps train a model, and whether their traces lost so many kernels that idle time may not be real.
+-- `signs` has the categories, buckets and phases of their work, and the causes of their stalls.
+CREATE TEMP TABLE _sampled_traits AS
+SELECT
+    list_distinct(list(category) || list(bucket) || list(phase) || (SELECT coalesce(list(cause), []) FROM _sampled_stalls)) AS signs,
+    bool_or(phase IN ('backward', 'optimizer') OR category = 'optimizer') AS is_training,
+    EXISTS (
+        FROM _doubts AS d
+        WHERE trace_id IN (SELECT trace_id FROM _sampled_steps) AND (
+            doubt = 'lost_graph'
+            OR (doubt = 'lost_kernel' AND 100 * events > (SELECT count(*) FROM _kernels AS k WHERE k.trace_id = d.trace_id))
+        )
+    ) AS has_lost_work
+FROM _sampled_work;
+
 -- Each sync with the copy that it completes, if that is what was launched last. Reading a value is a copy and a sync.
 CREATE TEMP TABLE _sampled_syncs AS
 SELECT
@@ -113,9 +131,12 @@ WITH judged AS (
         *,
         category IN ('elementwise', 'copy', 'reduce', 'activation', 'norm', 'loss', 'softmax')
             AND regexp_matches(name, 'at::native|softmax_warp') AND NOT regexp_matches(name, 'batch_norm|pool')
-            AS is_fusable
+            AS is_fusable,
+        max(start_ns) FILTER (bucket = 'attention' OR category IN ('gemm', 'moe_gemm', 'conv')) OVER in_step AS products_ns,
+        max(start_ns) FILTER (category = 'optimizer') OVER in_step > products_ns AND start_ns > products_ns AS follows_model
     FROM _sampled_work
     WHERE kind <> 'memset' AND category <> 'device_to_device'
+    WINDOW in_step AS (PARTITION BY trace_id, device, step)
 ),
 fusable AS (
     SELECT *, dense_rank() OVER (ORDER BY trace_id, device, stream, step, phase, breaks) AS chain_id
@@ -136,9 +157,14 @@ chains AS (
 )
 SELECT
     *, event_id = largest_id AS is_largest,
-    -- Without phases, a chain far longer than any in a layer is a training loop's pass over its gradients.
-    coalesce(phase = 'optimizer', chain_kernels >= 100 AND EXISTS (FROM _sampled_work WHERE category = 'optimizer'))
-        AS is_on_gradients
+    -- Without phases, a training loop's passes over its gradients are the chains far longer than any in a layer, and
+    -- those after the step's last product. The first of these still belongs to the backward pass.
+    coalesce(
+        phase = 'optimizer',
+        (chain_kernels >= 100 AND EXISTS (FROM _sampled_work WHERE category = 'optimizer'))
+            OR breaks > min(breaks) FILTER (follows_model) OVER (PARTITION BY trace_id, device, stream, step),
+        false
+    ) AS is_on_gradients
 FROM fusable
 JOIN chains USING (chain_id);
 

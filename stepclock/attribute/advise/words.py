@@ -5,6 +5,10 @@ from stepclock.render.text import ms
 
 _NOTABLE_SHARE = 0.01  # of the step
 _REMAINDERS = {"comm": "Comm is exposed", "idle": "The GPU is idle"}
+_NOT_JUDGED = {  # by the warning that says why
+    "unknown_gpu": "The GPU's rates are not known, so precision and alignment were not judged.",
+    "whole_graphs": "The kernels within CUDA graphs were not recorded, so they were not judged.",
+}
 
 
 def prediction(priced: Finding | Together) -> str:
@@ -19,8 +23,8 @@ def clock_note(advice: Advice) -> str:
     subject = f"Without the profiler, {'a step' if advice.has_steps else 'the window'} takes {ms(advice.wall_ns)} ms"
     if advice.wall_source == "manifest":
         return f"{subject}, as the manifest has it."
-    is_wide = advice.wall_high_ns - advice.wall_low_ns > _NOTABLE_SHARE * advice.wall_ns
-    return f"{subject}{f' ({ms(advice.wall_low_ns)} to {ms(advice.wall_high_ns)})' * is_wide}, by estimate."
+    typical = subject.replace("a step", "a typical step")
+    return f"{typical} ({ms(advice.wall_low_ns)} to {ms(advice.wall_high_ns)}), by estimate."
 
 
 def is_clock_new(advice: Advice) -> bool:
@@ -32,8 +36,8 @@ def is_clock_new(advice: Advice) -> bool:
 
 def closing_notes(advice: Advice) -> list[str]:
     notes = [] if advice.findings else [f"Among the fixes that we know, there is nothing worth over {LEAST_SHARE:.0%}."]
-    if any(warning.code == "unknown_gpu" for warning in advice.warnings):
-        notes.append("This GPU's rates are not on record, so precision and alignment were not judged.")
+    codes = {warning.code for warning in advice.warnings}
+    notes += [note for code, note in _NOT_JUDGED.items() if code in codes]
     if advice.together:
         places = {finding.finding: str(place) for place, finding in enumerate(advice.findings, 1)}
         *first, last = (places[finding] for finding in advice.together.findings)

@@ -8,11 +8,13 @@ import numpy as np
 
 from stepclock.attribute.replay.fetch import Columns, find
 from stepclock.attribute.replay.host import HostClock, Spans
-from stepclock.attribute.replay.timeline import Flags, Timeline
+from stepclock.attribute.replay.timeline import NONE, Flags, Timeline
 from stepclock.attribute.replay.trace import Pace
 from stepclock.attribute.replay.waits import HostWaits
 
 Table = Sequence[Mapping[str, Any]] | Mapping[str, Any]  # rows, or columns
+
+_LONGEST_LAUNCH_NS = 200_000
 
 # The columns of each part, with the value that stands for one that is left out or null.
 _COLUMNS: dict[str, dict[str, tuple[type, Any]]] = {
@@ -67,10 +69,15 @@ def apply(
     is_gone, is_hidden = flagged("is_gone"), flagged("is_hidden")
     hidden_ns = np.bincount(timeline.work.stream, duration * (is_hidden & ~is_gone)).max()
 
+    # Without a launch to go by, a long gap is no cost of the work after it. It stays when that work goes.
+    keeps_gap = is_gone & (timeline.work.launch == NONE) & (pace.gap > _LONGEST_LAUNCH_NS)
+    duration, is_gone = np.where(keeps_gap, 0, duration), is_gone & ~keeps_gap
+
     start = (host["start_ns"] - timeline.origin_ns).astype(float)
     cuts = Spans(start, start + np.maximum(host["dur_ns"], 0), np.maximum(host["kept"], 0))
     return Pace(
         duration=duration,
+        latency=pace.latency,
         gap=np.where(flagged("is_graphed"), np.minimum(pace.gap, 0), pace.gap),
         is_absent=pace.is_absent | is_gone | is_hidden,
         host=HostClock(waits, [cuts, *layers]),

@@ -38,6 +38,9 @@ EventCosts = Mapping[str, float]  # ns for each op, call, frame and annotation o
 _HOST_KINDS = ("op", "call", "frame", "annotation")
 _BIN_NS = 250_000  # the profiler's cost is taken out of the bin in which its events start
 _MOST_OVERHEAD = 0.8  # of the working time in a bin, or of the gap before a kernel
+# Without the profiler, the call that launches a CUDA graph takes at most this, and so does the wait for its first
+# kernel. With it, both take a microsecond or more for each kernel. From benchmarks/profiler_cost.py.
+_GRAPH_LAUNCH_NS = 20_000
 
 
 class Sample:
@@ -81,7 +84,10 @@ class Sample:
         Of two durations for one piece of work, the shorter counts. Hidden work still takes turns on its own stream,
         so the step is no shorter than that.
         """
-        edited = [trace.edited(edits, self._overhead(trace, event_cost_ns), event_cost_ns) for trace in self._traces]
+        edited = [
+            trace.edited(edits, self._overhead(trace, event_cost_ns), event_cost_ns, self._graphs(trace, event_cost_ns))
+            for trace in self._traces
+        ]
         paces = [pace for pace, _ in edited]
         if self._repeats:
             total = period(self._job, [trace.lap for trace in self._traces], paces)
@@ -120,6 +126,18 @@ class Sample:
     def _recorded(self) -> Columns:
         return fetch_columns(self._session, _sql("recorded"), **span_parameters(self._spans), bin_ns=_BIN_NS)
 
+    @cached_property
+    def _graph_launches(self) -> Columns:
+        return fetch_columns(self._session, _sql("graph_launches"), **span_parameters(self._spans))
+
+    def _graphs(self, trace: "_SampledTrace", costs: EventCosts | None) -> Spans | None:
+        """What remains of the launches of CUDA graphs without the profiler."""
+        timeline = trace.lap.timeline
+        if not costs or not len((calls := of_trace(self._graph_launches, timeline.trace_id))["dur_ns"]):
+            return None
+        start = (calls["start_ns"] - timeline.origin_ns).astype(float)
+        return Spans(start, start + calls["dur_ns"], np.minimum(_GRAPH_LAUNCH_NS / calls["dur_ns"], 1))
+
     def _overhead(self, trace: "_SampledTrace", costs: EventCosts | None) -> list[Spans]:
         """What remains of the host's work without the profiler."""
         if not costs or not any(costs.get(kind) for kind in _HOST_KINDS):
@@ -151,11 +169,17 @@ class _SampledTrace:
             is_skipped=self._closing_syncs(opens, closes) if reaches_end else measured.is_skipped,
         )
 
-    def edited(self, edits: Sequence[Edit], overhead: list[Spans], costs: EventCosts | None) -> tuple[Pace, float]:
+    def edited(
+        self, edits: Sequence[Edit], overhead: list[Spans], costs: EventCosts | None, graphs: Spans | None
+    ) -> tuple[Pace, float]:
         """The pace after the edits, and the most hidden work on one stream."""
         timeline = self.lap.timeline
         gap_cost = np.minimum((costs or {}).get("kernel", 0), _MOST_OVERHEAD * np.maximum(self.pace.gap, 0))
         unprofiled = replace(self.pace, gap=self.pace.gap - gap_cost)
+        if graphs:
+            most_ns = np.where(np.isin(timeline.work.launch, graphs.start), _GRAPH_LAUNCH_NS, np.inf)
+            unprofiled = replace(unprofiled, latency=np.minimum(unprofiled.latency, most_ns))
+            overhead = [*overhead, graphs]
         return apply(edits, timeline, self._waits, unprofiled, [self._outside, *overhead])
 
     def skipped_events(self) -> Places:

@@ -20,6 +20,7 @@ class Pace:
     """How long things take in one replay."""
 
     duration: Times  # of each piece of work; of its transfer, where it meets other ranks
+    latency: Times  # from its launch to its start, at least
     gap: Times  # after the work before it on its stream
     is_absent: Flags  # work that is not launched, takes no time and meets nobody
     host: HostClock
@@ -51,6 +52,7 @@ class TraceGraph:
         np.maximum.at(waited, members.work, members.wait)
         return Pace(
             duration=work.end - work.start - waited,
+            latency=self.work_waits.launch_delay,
             gap=self.work_waits.stream_delay,
             is_absent=np.zeros(len(waited), bool),
             host=HostClock(self.host_waits),
@@ -93,10 +95,8 @@ class TraceGraph:
         work, links = self.timeline.work, self.work_waits.links
         launches = self._on_host(work.launch, self._waits_passed, pace)
         # Absent work waits for no launch, unless it opens its stream and so has nothing else to follow.
-        absent_latency = np.where(
-            work.is_first & (work.event_id >= 0), np.minimum(self.work_waits.launch_delay, 0), NONE
-        )
-        latency = np.where(pace.is_absent, absent_latency, self.work_waits.launch_delay)
+        absent_latency = np.where(work.is_first & (work.event_id >= 0), np.minimum(pace.latency, 0), NONE)
+        latency = np.where(pace.is_absent, absent_latency, pace.latency)
 
         follower = np.flatnonzero(~work.is_first)
         leader = follower - 1

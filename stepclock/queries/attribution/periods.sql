@@ -1,13 +1,15 @@
 -- Steps for a trace without markers, from the period of its kernel sequence or from --step-count.
 
 -- Work in launch order, which repeats exactly even where streams race. A copy has the place of the kernel before it.
+-- So has a kernel with which ROCm copies, since other threads launch those in between.
 CREATE TEMP TABLE _unmarked_work AS
 SELECT
     trace_id, device, event_id, name_hash, start_ns, start_ns + dur_ns AS end_ns,
-    kind IN ('kernel', 'host') AS is_kernel,
+    kind IN ('kernel', 'host') AND is_copy IS NULL AS is_kernel,
     greatest(count(if(is_kernel, 1, NULL)) OVER in_order - 1, 0) AS place
 FROM _work
 ANTI JOIN _marker_owners USING (trace_id)
+LEFT JOIN (SELECT DISTINCT name_hash, true AS is_copy FROM _names WHERE starts_with(name, '__amd_rocclr_')) USING (name_hash)
 WHERE _step_marker() IS NULL
 WINDOW in_order AS (
     PARTITION BY trace_id, device ORDER BY correlation, if(correlation IS NULL, 0, stream), start_ns, event_id
@@ -60,6 +62,28 @@ ANTI JOIN (
     SELECT trace_id, device FROM early_names GROUP BY ALL HAVING 2 * sum(if(recurs, calls, 0)) < sum(calls)
 ) USING (trace_id, device);
 
+-- Where a trace holds only a part of one pass, its period is a layer. Ranges such as `blocks.7` show that: a step
+-- would repeat each of them.
+CREATE VIEW _repeating_layers AS
+WITH repeating AS (
+    SELECT trace_id, device, (kernels - first) // period AS periods, min(start_ns) AS since_ns
+    FROM _repeats
+    JOIN _unmarked_work USING (trace_id, device)
+    WHERE place >= first
+    GROUP BY ALL
+),
+layer_ranges AS (
+    SELECT trace_id, r.device, periods, name, count(*) AS calls
+    FROM _events
+    JOIN repeating AS r USING (trace_id)
+    WHERE kind IN ('annotation', 'frame') AND start_ns >= since_ns AND regexp_matches(name, '(?i)(layers?|blocks?|\bh)[._]\d+\b')
+    GROUP BY ALL
+)
+SELECT trace_id, device
+FROM layer_ranges
+GROUP BY trace_id, device, periods
+HAVING 2 * max(calls) <= periods AND 2 * count(*) >= periods;
+
 -- The periods that are steps. A first one that is a late start is not.
 CREATE TEMP TABLE _periods AS
 WITH iterations AS (
@@ -81,7 +105,10 @@ late AS (
         max(if(iteration > 0, comm_ns, NULL)), median(if(iteration > 0, length_ns, NULL))
     )
 )
-SELECT * REPLACE (first + if(late_comm_ns IS NULL, 0, period) AS first) FROM _repeats LEFT JOIN late USING (trace_id, device);
+SELECT * REPLACE (first + if(late_comm_ns IS NULL, 0, period) AS first)
+FROM _repeats
+ANTI JOIN _repeating_layers USING (trace_id, device)
+LEFT JOIN late USING (trace_id, device);
 
 -- The step of each piece of unmarked work. What precedes the first whole period or follows the last is in no step.
 -- A late start keeps its number, so that a step has the same one on every rank.

@@ -100,6 +100,6 @@ SELECT
 FROM ranks
 JOIN _replicas USING (run, rank)
 WINDOW others AS (
-    PARTITION BY run, rank_offset ORDER BY rank
+    PARTITION BY run, rank_offset, steps > 0 ORDER BY rank
     ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING EXCLUDE CURRENT ROW
 );

@@ -27,7 +27,7 @@ CREATE MACRO _covers(by_step, step, in_gpu_window, trace_id := NULL) AS
 if(by_step, step IS NOT NULL AND _is_chosen_step(step, trace_id), in_gpu_window);
 
 -- One row per rank and device, chosen or not. `periods` is what to divide by for a figure per step.
--- `weight` is as in keys.sql.
+-- `weight` is as in keys.sql. A whole window has none beside other ranks' steps.
 CREATE TEMP TABLE _split AS
 WITH counted AS (
     SELECT run, rank, device, is_chosen, count(s.step) FILTER (by_step AND _is_chosen_step(s.step, s.trace_id)) AS steps
@@ -52,8 +52,8 @@ timed AS (
 SELECT
     run, rank, device, is_chosen, steps, greatest(steps, 1) AS periods, coalesce(kernels, 0) AS kernels,
     coalesce(COLUMNS('_ns$'), 0),
-    if(is_chosen, 1 / periods / count(*) OVER (PARTITION BY run, is_chosen), 0) AS weight
-FROM counted
+    if(is_averaged, 1 / periods / count(*) OVER (PARTITION BY run, is_averaged), 0) AS weight
+FROM (SELECT *, is_chosen AND (steps > 0 OR max(steps) OVER (PARTITION BY run, is_chosen) = 0) AS is_averaged FROM counted)
 LEFT JOIN launched USING (run, rank, device)
 LEFT JOIN timed USING (run, rank, device)
 WHERE steps > 0 OR launched.kernels IS NOT NULL;

@@ -17,7 +17,8 @@ hideable AS (
 )
 SELECT
     trace_id, weight, event_id, exposed_transfer_ns AS time_ns, bytes, concat_ws(' ', parallelism, collective) AS place,
-    parallelism AS detail,
+    concat(parallelism, ' ', if(bool_and(is_matched) OVER (), '', 'unmatched')) AS detail,
+    if(is_matched, NULL, transfer_ns) AS worst_ns,  -- without its peers' traces, all of it may be waiting
     -- Each collective needs the work before it, so not all of that compute can serve.
     transfer_ns - hideable_ns * least(1, 0.7 * free_ns / sum(hideable_ns) OVER (PARTITION BY trace_id, device)) AS new_ns
 FROM hideable

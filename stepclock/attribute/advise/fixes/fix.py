@@ -1,6 +1,6 @@
 """What a fix is made of."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -54,7 +54,13 @@ class Fix:
     # A stall stops the host outright. Mending a symptom only hides the host's time, which may be a stall's.
     role: Literal["stall", "symptom"] | None = None
     on_cpu: bool = False  # whether it applies to --device cpu too
+    pipeline_sql_name: str | None = None  # of a file with more changes, for steps that send and receive
 
-    @property
-    def sql(self) -> str:
-        return with_values(fix_sql(self.sql_name or self.finding), finding=self.finding)
+    def queries(self, signs: Collection[str]) -> list[str]:
+        """Those that steps with these signs call for."""
+        if self.signs and set(self.signs).isdisjoint(signs):
+            return []
+        names = [self.sql_name or self.finding]
+        if self.pipeline_sql_name and not {"send_recv", "send", "recv"}.isdisjoint(signs):
+            names.append(self.pipeline_sql_name)
+        return [with_values(fix_sql(name), finding=self.finding) for name in names]

@@ -74,11 +74,12 @@ def _gc(found: Evidence) -> Words:
 
 def _host(found: Evidence) -> Words:
     most = "all of it" if len(found.places) == 1 else f"{ms(found.largest.time_ns)} ms of it"
+    stacks = " A profile with with_stack=True names its functions, and shows garbage collection."
     return Words(
         "The GPU waits for host code",
-        f"It is idle for {ms(found.time_ns)} ms in pauses of the host, {most} in {found.largest.place}",
-        "Shorten the code in those pauses, or move it to where the GPU has work queued. The saving is for all of it. "
-        "A profile with with_stack=True names its functions, and shows garbage collection.",
+        f"It has no work for {ms(found.time_ns)} ms in pauses of the host, {most} in {found.largest.place}",
+        "Shorten the code in those pauses, or move it to where the GPU has work queued. The saving is for all of it."
+        + ("" if found.largest.detail == "stacks" else stacks),
     )
 
 
@@ -89,5 +90,5 @@ FIXES = (
     Fix("allocator", _allocator, "idle", ("allocator",), sql_name="stall", role="stall"),
     Fix("compile", _compile, "idle", ("compile",), sql_name="stall", role="stall"),
     Fix("gc", _gc, "idle", ("gc",), sql_name="stall", role="stall", on_cpu=True),
-    Fix("host", _host, "idle", host_doubt=0.8, role="symptom"),
+    Fix("host", _host, "idle", host_doubt=0.8, role="symptom", pipeline_sql_name="host_under_transfers"),
 )

@@ -1,14 +1,18 @@
--- The GPU's work in a decode step, if twice its tokens would still leave the dense GEMMs bound by reading their weights.
--- Weights of 4 bits are read sooner. Batched products are experts, which grow with the batch.
+-- Twice the requests in a decode step, where that would still leave the dense GEMMs bound by reading their weights.
+-- Weights of 4 bits are read sooner. All other work doubles, but for the time that any kernel takes. That includes
+-- batched products, which are experts.
 WITH decoding AS (
-    SELECT trace_id, device, step, requests, coalesce(tokens, requests) AS tokens
-    FROM _iteration_batches
-    SEMI JOIN _sampled_steps USING (trace_id, device, step)
-    WHERE kind = 'decode' AND requests > 0
+    SELECT w.*, requests, coalesce(tokens, requests) AS tokens, category = 'gemm' AND op IS DISTINCT FROM 'aten::bmm' AS is_dense
+    FROM _sampled_work AS w
+    JOIN _iteration_batches AS b USING (trace_id, device, step)
+    WHERE b.kind = 'decode' AND requests > 0
+),
+batch AS (
+    SELECT round(avg(requests))::BIGINT::VARCHAR AS detail
+    FROM decoding
+    HAVING bool_or(is_dense) AND count(*) = (SELECT count(*) FROM _sampled_work)
+        AND max(tokens) <= if(bool_or(category = 'gemm' AND ends_with(_gemm_format(name), '4')), 16, 64)
 )
-SELECT
-    (SELECT avg(requests) FROM decoding) AS requests,
-    sum(dur_ns) FILTER (category = 'gemm' AND op IS DISTINCT FROM 'aten::bmm') AS gemm_ns, sum(dur_ns) - gemm_ns AS other_ns
-FROM _sampled_work
-JOIN decoding USING (trace_id, device, step)
-HAVING gemm_ns > 0 AND max(tokens) <= if(bool_or(category = 'gemm' AND ends_with(_gemm_format(name), '4')), 16, 64)
+SELECT trace_id, weight, event_id, time_ns, detail, greatest(dur_ns - coalesce(_rates().kernel_ns, 2000), 0) AS added_ns
+FROM decoding, batch
+WHERE NOT is_dense

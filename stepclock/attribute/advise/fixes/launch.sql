@@ -18,7 +18,7 @@ numbered AS (
 ),
 stretches AS (
     SELECT
-        *, count(DISTINCT launch_id) OVER stretch AS stretch_launches,
+        *, count(DISTINCT launch_id) OVER (PARTITION BY trace_id, device, step, stop_ns, breaks) AS stretch_launches,
         coalesce(lag(launch_ns) OVER (stretch ORDER BY launch_ns), host_start_ns) AS since_ns
     FROM numbered
     WHERE NOT is_left_out

@@ -16,11 +16,15 @@ _OVERLAPPING = {
 
 def _exposed_comm(found: Evidence) -> Words:
     usual = "Start it with async_op=True, and wait for it only where its result is needed."
+    parallelism, _, unmatched = (found.largest.detail or "").partition(" ")
+    waiting = ". Without every rank's trace, some of that may be waiting for other ranks, which cannot be hidden"
     return Words(
         "Communication is not hidden",
-        f"In typical steps, transfers are exposed for {ms(found.time_ns)} ms, longest in {found.largest.place}. The "
-        "saving counts only what the step's compute can hide",
-        _OVERLAPPING.get(found.largest.detail or "", usual),
+        f"In typical steps, {'collectives' if unmatched else 'transfers'} are exposed for {ms(found.time_ns)} ms, "
+        f"longest in {found.largest.place}. The saving counts only what the step's compute can hide"
+        + waiting
+        * bool(unmatched),
+        _OVERLAPPING.get(parallelism, usual),
         "Buffers that are in flight need memory.",
     )
 

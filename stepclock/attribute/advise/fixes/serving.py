@@ -51,6 +51,8 @@ FIXES = (
     Fix("quantised_cache", _quantised_cache, "serving", ("inference",), doubt=1.25, is_option=True),
     Fix("slow_part", _slow_part, "kernels", ("inference",), doubt=1.4),
 )
+# It makes a step longer, so it is priced like a fix and told as a note.
+LARGER_BATCH = Fix("larger_batch", lambda found: Words("A larger batch", "", ""), "serving", ("inference",))
 
 
 @dataclass
@@ -70,20 +72,22 @@ class Server:
             return fix
         return replace(fix, words=lambda found: fix.words(found)._replace(**_changes(fix.finding, found, engine)))
 
+    def batch_notes(self, found: Evidence, longer: float) -> list[str]:
+        """`found` is that of `LARGER_BATCH`, with which a step takes `longer` times as long."""
+        if self.engine is None or 2 / longer < _LEAST_GAIN:
+            return []
+        step = f"a step {longer - 1:.0%} longer" if longer >= 1.01 else "a step of about the same length"
+        return [
+            f"A larger batch shares the cost of the weights and of the launches: twice a decode step's "
+            f"{plural(int(found.largest.detail or 0), 'request')} would give about {2 / longer:.1f} times the "
+            f"tokens/s, in {step}. {self.engine.batch}"
+        ]
+
     def notes(self) -> dict[str, str]:
         """By topic. A finding of the same name makes one needless. To be called while the sampled steps are defined."""
         if self.engine is None or self.analysis.on_cpu:
             return {}
         session, notes = self.analysis.session, {}
-        for row in session.rows(fix_sql("larger_batch")):
-            # The weights are read once, whatever the batch. All other work is taken to double.
-            longer = (row["gemm_ns"] + 2 * row["other_ns"]) / (row["gemm_ns"] + row["other_ns"])
-            if 2 / longer >= _LEAST_GAIN:
-                notes["batch"] = (
-                    f"A larger batch shares the cost of reading the weights: twice a decode step's "
-                    f"{plural(round(row['requests']), 'request')} would give about {2 / longer:.1f} times the "
-                    f"tokens/s, for {longer - 1:.0%} more GPU time a step. {self.engine.batch}"
-                )
         for row in session.rows("FROM _furthest_part"):
             times = f"{ms(row['part_ns'])} ms against {ms(row['floor_ns'])}"
             notes["slow_part"] = f"Furthest from its limit: {TITLES[row['part']]}, at {times}."

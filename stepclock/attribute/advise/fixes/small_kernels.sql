@@ -9,11 +9,14 @@ WITH chains AS (
 ),
 -- transformers looks for packed sequences with aten::diff, and finding none, asks for causal attention. Compiled whole, it
 -- cannot look, and passes a mask. Attention then skips no blocks and reads that mask, which takes about 3.4 times as long.
+looks_for_packing AS (
+    SELECT EXISTS (FROM _sampled_work WHERE model_op = 'aten::diff')
+),
 masked AS (
     SELECT *
     FROM _sampled_work
     WHERE bucket = 'attention' AND causal AND regexp_matches(name, 'sdpa|flash_(fwd|bwd)|fmha') AND contains(op, 'aten::')
-        AND EXISTS (FROM _sampled_work WHERE model_op = 'aten::diff')
+        AND (FROM looks_for_packing)
 ),
 -- Without ops, the trace does not tell whose model it is. The mask then counts only in the worst case.
 unknown AS (
@@ -25,7 +28,11 @@ unknown AS (
 way AS (
     SELECT
         CASE
-            WHEN count(*) = 0 THEN if(EXISTS (FROM unknown), 'unknown', NULL)
+            WHEN count(*) = 0 AND EXISTS (FROM unknown) THEN 'unknown'
+            -- The trace does not tell what the mask would cost, as where attention is yet to be fused.
+            WHEN count(*) = 0 AND (FROM looks_for_packing)
+                AND EXISTS (FROM _sampled_work WHERE bucket = 'attention' AND causal IS NULL) THEN 'unpriced'
+            WHEN count(*) = 0 THEN NULL
             WHEN 2.4 * sum(dur_ns) < 0.85 * (SELECT sum(dur_ns - _fused_ns(is_largest, largest_ns, chain_ns)) FROM chains)
                 THEN 'whole'
             ELSE 'by_layer'

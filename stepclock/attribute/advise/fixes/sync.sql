@@ -9,7 +9,9 @@ reads AS (
     SELECT * FROM _sampled_work WHERE (trace_id, event_id) IN (SELECT trace_id, last_work_id FROM syncs WHERE completes_copy)
 )
 SELECT
-    trace_id, weight, event_id AS sync_id, host_start_ns, host_ns, 0 AS kept, host_ns AS time_ns,
+    trace_id, weight, event_id AS sync_id, host_start_ns, host_ns, 0 AS kept,
+    -- Syncs with no launch between them are one wait.
+    if(host_ns = max(host_ns) OVER (PARTITION BY trace_id, last_work_id), host_ns, NULL) AS time_ns,
     coalesce(op, name) AS place, if(completes_copy, source, NULL) AS source
 FROM syncs
 UNION ALL BY NAME

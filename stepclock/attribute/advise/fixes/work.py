@@ -5,6 +5,7 @@ from stepclock.render.text import ms, size
 
 _PADDED_TO = 64  # 8 would do for alignment; 64 also fills the tensor cores' tiles
 _MASKS = "Compiled whole, a transformers model gives attention a mask, which slows it"
+_BY_LAYER = "Fuse them: call layer.compile() on each of the model's layers, and compile the loss function."
 # The remedy and the caution, by the `detail` of small_kernels.sql.
 _COMPILING = {
     None: ("Fuse them with model = torch.compile(model), or compile the model's blocks one by one.", ""),
@@ -17,10 +18,8 @@ _COMPILING = {
         "Fuse them: compile each of the model's layers, and its loss.",
         f" {_MASKS}; the high end of the range counts that.",
     ),
-    "by_layer": (
-        "Fuse them: call layer.compile() on each of the model's layers, and compile the loss function.",
-        f" {_MASKS} by as much as fusing saves.",
-    ),
+    "by_layer": (_BY_LAYER, f" {_MASKS} by as much as fusing saves."),
+    "unpriced": (_BY_LAYER, f" {_MASKS} where it is fused."),
 }
 
 
