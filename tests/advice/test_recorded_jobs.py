@@ -45,6 +45,13 @@ def test_a_jax_job_is_advised_in_its_own_terms(shared):
     assert "jax.nn.dot_product_attention" in first.remedy and first.low_ns < 10.4e6 < first.high_ns
 
 
+@pytest.mark.parametrize("name", ["compiled", "launchbound", "syncs", "stack", "recompute"])
+def test_the_range_of_a_host_bound_step_holds_its_time_without_the_profiler(shared, name):
+    facts = json.loads((shared / "traces/expected.json").read_text())[f"captured/{name}"]["facts"]
+    advice = stepclock.advise.result(shared / "traces/captured" / name)
+    assert advice.wall_low_ns < 1e6 * facts["unprofiled_step_ms"] < advice.wall_high_ns
+
+
 def test_pauses_under_posted_receives_are_the_hosts_and_no_bubble(shared):
     """Each stage sleeps 20 ms in each of six forward passes, and computes for 0.2 ms."""
     found = {

@@ -10,7 +10,8 @@ EVENT_COST_NS = {"op": 2100.0, "annotation": 2100.0, "call": 7000.0, "frame": 30
 # A slower host pays more for each. On fast and slow ones alike, the profiler took about half of the time in dispatch.
 _SHARE_OF_DISPATCH = 0.52
 _LEAST_COST, _MOST_COST = 0.5, 4.0  # times the usual
-_COST_DOUBT = 1.25  # the true cost is within this factor of the estimate
+_LOW_COST, _HIGH_COST = 0.7, 1.2  # the true cost lies between these multiples of the estimate
+_MOST_GAP_COST_NS = 300.0  # what the profiler may add between two kernels
 _HALVINGS = 7
 
 
@@ -21,21 +22,27 @@ class Clock:
         self._sample = sample
         self._unedited: dict[float, float] = {}  # the step, by the cost
         self.source: Literal["manifest", "estimate"] = "manifest" if measured_ns else "estimate"
-        self._cost, self._scale, self._doubt = _estimated_cost(sample), 1.0, _COST_DOUBT
+        self._cost, self._scale = _estimated_cost(sample), 1.0
         if measured_ns:
-            self._cost, self._doubt = self._matching_cost(measured_ns), 1
+            self._cost = self._matching_cost(measured_ns)
             self._scale = measured_ns / self._replayed(self._cost)  # what the host's share does not explain
         elif profiled_ns:  # the sampled steps may be slower than the mean, but no job is slower without the profiler
-            self._scale = min(profiled_ns / self._replayed(self._cost / self._doubt), 1)
+            self._scale = min(profiled_ns / self._replayed(self._cost * _LOW_COST), 1)
 
     def step_ns(self, edits: Sequence[Edit] = (), side: int = 0) -> float:
         """`side` is -1 for the shortest that the doubt about the profiler's cost allows, and 1 for the longest."""
-        return self._scale * self._replayed(self._cost / self._doubt**side, edits)
+        if side == 0 or self.source == "manifest":
+            return self._scale * self._replayed(self._cost, edits)
+        if side > 0:
+            return self._scale * self._replayed(self._cost * _LOW_COST, edits)
+        # Compiled code records few events, and yet the profiler can slow it nearly as much as it does dispatch.
+        costs = _event_costs(self._cost * _HIGH_COST) | {"kernel": _MOST_GAP_COST_NS}
+        return self._scale * max(self._sample.step_ns(edits, costs, _SHARE_OF_DISPATCH), 1)
 
     def _replayed(self, cost: float, edits: Sequence[Edit] = ()) -> float:
         if not edits and cost in self._unedited:
             return self._unedited[cost]
-        step_ns = max(self._sample.step_ns(edits, {kind: cost * usual for kind, usual in EVENT_COST_NS.items()}), 1)
+        step_ns = max(self._sample.step_ns(edits, _event_costs(cost)), 1)
         if not edits:
             self._unedited[cost] = step_ns
         return step_ns
@@ -50,6 +57,10 @@ class Clock:
             middle = (low + high) / 2
             low, high = (middle, high) if self._replayed(middle) > measured_ns else (low, middle)
         return (low + high) / 2
+
+
+def _event_costs(multiple: float) -> dict[str, float]:
+    return {kind: multiple * usual for kind, usual in EVENT_COST_NS.items()}
 
 
 def _estimated_cost(sample: Sample) -> float:

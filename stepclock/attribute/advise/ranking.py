@@ -69,5 +69,5 @@ def remainders(analysis: Analysis, ranking: Ranking, pricing: Pricing) -> list[R
             reason = f"{compute} compute could hide it, and {reason}"
         left.append(Remainder("comm", round(comm_ns), reason))
     if is_left(idle_ns, "idle", "stragglers"):
-        left.append(Remainder("idle", round(idle_ns), "`stepclock idle` shows its causes"))
+        left.append(Remainder("idle", round(step["idle_ns"]), "`stepclock idle` shows its causes"))
     return left

@@ -56,7 +56,7 @@ class Remainder:
     """A large part of the step that the fixes mostly leave as it is."""
 
     bucket: str  # comm or idle
-    time_ns: int
+    time_ns: int  # in the trace
     reason: str
 
 

@@ -4,7 +4,7 @@ from stepclock.attribute.advise.results import LEAST_SHARE, Advice, Finding, Tog
 from stepclock.render.text import ms
 
 _NOTABLE_SHARE = 0.01  # of the step
-_REMAINDERS = {"comm": "Comm is exposed", "idle": "The GPU is idle"}
+_REMAINDERS = {"comm": "Comm is exposed", "idle": "In the trace the GPU is idle"}
 _NOT_JUDGED = {  # by the warning that says why
     "unknown_gpu": "The GPU's rates are not known, so precision and alignment were not judged.",
     "whole_graphs": "The kernels within CUDA graphs were not recorded, so they were not judged.",

@@ -1,7 +1,7 @@
 """A few typical steps of a run, on which fixes are priced."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from statistics import fmean
@@ -24,6 +24,7 @@ from stepclock.attribute.replay.host import HostClock, Spans
 from stepclock.attribute.replay.job import Job
 from stepclock.attribute.replay.laps import Lap, lap_of, period
 from stepclock.attribute.replay.memory import Room
+from stepclock.attribute.replay.overhead import BIN_NS, EventCosts, Overhead
 from stepclock.attribute.replay.timeline import NONE, Cover, Flags, Places, Times, rows_of
 from stepclock.attribute.replay.trace import Pace, TraceGraph
 from stepclock.base.results import Row
@@ -32,15 +33,6 @@ from stepclock.queries.catalog import sql_beside
 __all__ = ["Edit", "Sample"]
 
 _sql = sql_beside(__file__)
-
-EventCosts = Mapping[str, float]  # ns for each op, call, frame and annotation on the host, and each kernel's gap
-
-_HOST_KINDS = ("op", "call", "frame", "annotation")
-_BIN_NS = 250_000  # the profiler's cost is taken out of the bin in which its events start
-_MOST_OVERHEAD = 0.8  # of the working time in a bin, or of the gap before a kernel
-# Without the profiler, the call that launches a CUDA graph takes at most this, and so does the wait for its first
-# kernel. With it, both take a microsecond or more for each kernel. From benchmarks/profiler_cost.py.
-_GRAPH_LAUNCH_NS = 20_000
 
 
 class Sample:
@@ -78,16 +70,23 @@ class Sample:
         """The trace and event of each sync that only ends the profile. No replay waits in these."""
         return [(trace.lap.timeline.trace_id, int(event)) for trace in self._traces for event in trace.skipped_events()]
 
-    def step_ns(self, edits: Sequence[Edit] = (), event_cost_ns: EventCosts | None = None) -> float:
+    def step_ns(
+        self, edits: Sequence[Edit] = (), event_cost_ns: EventCosts | None = None, least_overhead: float = 0
+    ) -> float:
         """The job's mean step once it has settled, after all the edits, and less the profiler's cost.
 
         Of two durations for one piece of work, the shorter counts. Hidden work still takes turns on its own stream,
-        so the step is no shorter than that.
+        so the step is no shorter than that. `least_overhead` is the `least_share` of `Overhead.on_host`.
         """
-        edited = [
-            trace.edited(edits, self._overhead(trace, event_cost_ns), event_cost_ns, self._graphs(trace, event_cost_ns))
-            for trace in self._traces
-        ]
+        if event_cost_ns:
+            edited = [
+                trace.edited(
+                    edits, cost.off_gpu(trace.pace, event_cost_ns), [cost.on_host(event_cost_ns, least_overhead)]
+                )
+                for trace, cost in zip(self._traces, self._overheads, strict=True)
+            ]
+        else:
+            edited = [trace.edited(edits, trace.pace, []) for trace in self._traces]
         paces = [pace for pace, _ in edited]
         if self._repeats:
             total = period(self._job, [trace.lap for trace in self._traces], paces)
@@ -97,7 +96,8 @@ class Sample:
 
     def host_ns(self, event_cost_ns: EventCosts | None = None) -> float:
         """The host's working time a step, less the profiler's cost, as a mean over the ranks."""
-        return fmean(trace.working_ns(self._overhead(trace, event_cost_ns)) for trace in self._traces) / self._count
+        pairs = zip(self._traces, self._overheads, strict=True)
+        return fmean(trace.working_ns([cost.on_host(event_cost_ns or {})]) for trace, cost in pairs) / self._count
 
     def gpu_ns(self) -> float:
         """The time a step in which a GPU runs any work, as a mean over the GPUs. Waiting for peers is not work."""
@@ -108,13 +108,8 @@ class Sample:
 
         A stretch counts for at most `most` times its cost, since the rest is other code. None if there are none.
         """
-        working_ns = cost_ns = 0.0
-        for trace in self._traces:
-            bins, spans, cost = self._bins(trace, event_cost_ns)
-            dispatches = (bins["op"] > 0) & (bins["call"] > 0)
-            working_ns += np.minimum(trace.pace.host.working(*spans), most * cost)[dispatches].sum()
-            cost_ns += cost[dispatches].sum()
-        return working_ns / cost_ns if cost_ns else None
+        working_ns, cost_ns = np.sum([cost.dispatching_ns(event_cost_ns, most) for cost in self._overheads], axis=0)
+        return float(working_ns / cost_ns) if cost_ns else None
 
     def like_the_others(self, rank: int) -> Edit:
         """Brings a rank's host and kernels to the pace of the median other rank. Empty unless both are sampled."""
@@ -123,36 +118,18 @@ class Sample:
         return straggler.like_the_others(self._session, slow, list(ranks.values())) if slow and ranks else Edit()
 
     @cached_property
-    def _recorded(self) -> Columns:
-        return fetch_columns(self._session, _sql("recorded"), **span_parameters(self._spans), bin_ns=_BIN_NS)
-
-    @cached_property
-    def _graph_launches(self) -> Columns:
-        return fetch_columns(self._session, _sql("graph_launches"), **span_parameters(self._spans))
-
-    def _graphs(self, trace: "_SampledTrace", costs: EventCosts | None) -> Spans | None:
-        """What remains of the launches of CUDA graphs without the profiler."""
-        timeline = trace.lap.timeline
-        if not costs or not len((calls := of_trace(self._graph_launches, timeline.trace_id))["dur_ns"]):
-            return None
-        start = (calls["start_ns"] - timeline.origin_ns).astype(float)
-        return Spans(start, start + calls["dur_ns"], np.minimum(_GRAPH_LAUNCH_NS / calls["dur_ns"], 1))
-
-    def _overhead(self, trace: "_SampledTrace", costs: EventCosts | None) -> list[Spans]:
-        """What remains of the host's work without the profiler."""
-        if not costs or not any(costs.get(kind) for kind in _HOST_KINDS):
-            return []
-        _, spans, cost = self._bins(trace, costs)
-        share = cost / np.maximum(trace.pace.host.working(*spans), 1)
-        return [Spans(*spans, 1 - np.minimum(share, _MOST_OVERHEAD))]
-
-    def _bins(self, trace: "_SampledTrace", costs: EventCosts) -> tuple[Columns, tuple[Times, Times], Times]:
-        """The counts of events in each bin of the host's time, its start and end, and what those events cost."""
-        timeline = trace.lap.timeline
-        bins = of_trace(self._recorded, timeline.trace_id)
-        start = (bins["bin_start_ns"] - timeline.origin_ns).astype(float)
-        end = np.maximum(start, np.minimum(start + _BIN_NS, trace.lap.closes))
-        return bins, (start, end), np.sum([bins[kind] * costs.get(kind, 0.0) for kind in _HOST_KINDS], axis=0)
+    def _overheads(self) -> list[Overhead]:
+        spans = span_parameters(self._spans)
+        bins = fetch_columns(self._session, _sql("recorded"), **spans, bin_ns=BIN_NS)
+        graph_launches = fetch_columns(self._session, _sql("graph_launches"), **spans)
+        return [
+            Overhead(
+                trace.lap,
+                trace.pace.host,
+                *(of_trace(rows, trace.lap.timeline.trace_id) for rows in (bins, graph_launches)),
+            )
+            for trace in self._traces
+        ]
 
 
 class _SampledTrace:
@@ -169,18 +146,9 @@ class _SampledTrace:
             is_skipped=self._closing_syncs(opens, closes) if reaches_end else measured.is_skipped,
         )
 
-    def edited(
-        self, edits: Sequence[Edit], overhead: list[Spans], costs: EventCosts | None, graphs: Spans | None
-    ) -> tuple[Pace, float]:
+    def edited(self, edits: Sequence[Edit], pace: Pace, overhead: list[Spans]) -> tuple[Pace, float]:
         """The pace after the edits, and the most hidden work on one stream."""
-        timeline = self.lap.timeline
-        gap_cost = np.minimum((costs or {}).get("kernel", 0), _MOST_OVERHEAD * np.maximum(self.pace.gap, 0))
-        unprofiled = replace(self.pace, gap=self.pace.gap - gap_cost)
-        if graphs:
-            most_ns = np.where(np.isin(timeline.work.launch, graphs.start), _GRAPH_LAUNCH_NS, np.inf)
-            unprofiled = replace(unprofiled, latency=np.minimum(unprofiled.latency, most_ns))
-            overhead = [*overhead, graphs]
-        return apply(edits, timeline, self._waits, unprofiled, [self._outside, *overhead])
+        return apply(edits, self.lap.timeline, self._waits, pace, [self._outside, *overhead])
 
     def skipped_events(self) -> Places:
         return self._waits.event_id[self.pace.is_skipped]
