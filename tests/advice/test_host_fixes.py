@@ -3,7 +3,7 @@
 import pytest
 from loopkit import Loop, advice, predicted_us
 from pytest import approx
-from tracekit import GEMM
+from tracekit import ELEMENTWISE, GEMM, Trace
 
 import stepclock
 
@@ -131,3 +131,13 @@ def test_a_stall_in_one_step_of_a_hundred_counts_for_a_hundredth(tmp_path):
 
     (found,) = stepclock.advise.result(Loop(step, steps=100).trace.write(tmp_path)).findings
     assert (found.finding, found.saved_ns) == ("gc", approx(200e3, rel=0.02))
+
+
+def test_a_stall_that_is_nearly_all_of_the_trace_leaves_only_the_work(tmp_path):
+    trace = Trace().kernel(GEMM, 1000, 1200, launch=990)
+    link = {"correlation": 99, "device": 0, "stream": 7}
+    trace.call("cudaLaunchKernel", 1200, 3_001_200, args=link).span(
+        "kernel", ELEMENTWISE, 3_001_200, 3_001_400, 7, link, pid=0
+    )
+    (found,) = stepclock.advise.result(trace.write(tmp_path)).findings
+    assert (found.finding, found.predicted_ns) == ("compile", approx(400e3, rel=0.05))

@@ -28,6 +28,7 @@ class Pricing:
         )
         (self.traced_step,) = analysis.session.rows(_sql("mean_step"))
         self.clock = Clock(sample, measured_ns, profiled_ns)
+        self._work_ns = max(sample.gpu_ns(), 1)
         self._known: dict[tuple[frozenset[str], int], float] = {}
         self.wall_ns = self.step_ns([])
         noise = 0 if measured_ns else _STEP_DOUBT
@@ -39,7 +40,8 @@ class Pricing:
         if key not in self._known:
             edits = [edit for fix in fixes for edit in fix.edits[1 + side]]
             replayed = self.clock.step_ns(edits, side) + self._rare_ns
-            self._known[key] = max(replayed - sum(fix.direct_ns[1 + side] for fix in fixes), replayed / 100)
+            least_ns = min(replayed / 100, self._work_ns)  # the direct savings may overlap
+            self._known[key] = max(replayed - sum(fix.direct_ns[1 + side] for fix in fixes), least_ns)
         return self._known[key]
 
     def saved_ns(self, fix: Candidate, after: Sequence[Candidate] = ()) -> float:
