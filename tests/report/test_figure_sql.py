@@ -71,7 +71,7 @@ def test_ranks_with_different_steps_weigh_the_same(page_of, report, tmp_path):
     (tmp_path / "FILE.sql").write_text(page.split_sql)
     names = {"SOURCE": tmp_path, "FILE.sql": tmp_path / "FILE.sql"}
     rows = report(*(names.get(word, word) for word in shlex.split(page.sql_command)[1:]))["rows"]
-    expected_us = {"compute": (90 + 30) / 3, "idle": (10 + 20) / 3, "attention": 30 / 3}
+    expected_us = {"compute": (90 + 30) / 2, "idle": (10 + 20) / 2}  # rank 2, with its attention, has no steps
     assert {row["part"]: row["mean_ns"] / 1e3 for row in rows if row["part"] in expected_us} == pytest.approx(
         expected_us
     )
