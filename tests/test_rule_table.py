@@ -66,6 +66,13 @@ EXAMPLES = [
     (Work(ADD, ["AttnFuncWithCPAndKVP2P"]), "elementwise"),
     (Work(ADD, ["nn.Module: LlamaAttention_0", "attention"]), "elementwise"),
     (Work(GEMM, ["aten::_native_multi_head_attention"]), "gemm"),
+    # Names from vLLM and SGLang that hold another family's word.
+    (Work("_gemma_rmsnorm_kernel"), "norm"),
+    (Work("_grouped_gemma_rmsnorm_kernel"), "norm"),
+    (Work("void vllm::silu_mul_fp8_quant_deep_gemm_kernel<4224, 1024>"), "activation"),
+    (Work("_fwd_kernel_expand_to_masked_slab"), "expert_layout"),
+    (Work("void sm100::prefill::fused_norm_rope_attn_rope_cast_fwd::core_attn::fwd_kernel<Params>"), "flash_mla"),
+    (Work("(anonymous namespace)::direct_dcp_kv_gather_multimem_kernel"), "collective"),
     # Ops that tell more than the kernel's name.
     (Work(ADD, ["aten::cross_entropy_loss"]), "loss_op"),
     (Work(ADD, ["aten::rms_norm"]), "norm_op"),

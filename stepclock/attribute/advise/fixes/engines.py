@@ -1,4 +1,4 @@
-"""How each serving engine spells the remedies."""
+"""How each serving engine spells the remedies. The flags are those of vLLM 0.36 and SGLang 1.0."""
 
 import re
 from typing import NamedTuple
@@ -16,15 +16,16 @@ class Engine(NamedTuple):
 
 _VLLM = Engine(
     graphs="Drop --enforce-eager, and see that the captured sizes (--max-cudagraph-capture-size) reach this batch.",
-    overlap="In vLLM that is --async-scheduling.",
+    overlap="In vLLM that is --async-scheduling, which is now the default unless a feature turns it off.",
     fusing="vLLM compiles the model unless --enforce-eager is given.",
-    weights="Serve an FP8 checkpoint, or give --quantization fp8.",
+    weights="Serve an FP8 checkpoint, or give --quantization fp8_per_tensor (fp8 in older releases).",
     cache="Give --kv-cache-dtype fp8.",
     attention="Try another --attention-backend.",
     batch="If requests are waiting, raise --max-num-seqs.",
 )
 _SGLANG = Engine(
-    graphs="Drop --disable-cuda-graph, and see that --cuda-graph-max-bs reaches this batch.",
+    graphs="Drop --disable-decode-cuda-graph, and see that --cuda-graph-max-bs-decode reaches this batch. In older "
+    "releases they are --disable-cuda-graph and --cuda-graph-max-bs.",
     overlap="SGLang does, unless --disable-overlap-schedule is given or a feature turns it off.",
     fusing="Try --enable-torch-compile.",
     weights="Serve an FP8 checkpoint, or give --quantization fp8.",

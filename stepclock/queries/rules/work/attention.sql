@@ -3,7 +3,7 @@
 SELECT * FROM (VALUES
     -- Multi-head latent attention, and the kernel that scores keys for its sparse form.
     (400, 'flash_mla', 'attention', 'fused', 'kernel',
-        '(?i)flash_(\w*_)?mla|get_(mla_metadata|decoding_sched_meta)|sparse_attn_fwd|mqa_logits', NULL, NULL),
+        '(?i)flash_(\w*_)?mla|get_(mla_metadata|decoding_sched_meta)|sparse_attn_fwd|core_attn::|mqa_logits', NULL, NULL),
     -- Versions 2, 3 and 4. Version 3 shows only in the template arguments of cutlass::device_kernel.
     (405, 'flash_attention', 'attention', 'fused', 'kernel',
         '[Ff]lash_(fwd|bwd)|FlashAtt(n|ention)|(^|[ <])flash::|^_ZN5flash', NULL, NULL),

@@ -24,15 +24,16 @@ SELECT * FROM (VALUES
         '(?i)(moe|expert)\w*(gemm|matmul|flatmm|marlin|_mm)|(gemm|matmul|marlin)\w*moe|fused_moe_(\w+_)?kernel|fmoe_'
         || '|mfma_moe|moe_wna16|group(ed)?_?(gemm|mm|matmul)|gemm_?grouped|GroupProblemShape|(^|[^a-z])[mk]_grouped'
         || '|GemmType(\)|E)[1235]|matmul_ogs|_finalize_matmul|^batched_triton_kernel|^bmm_\w+_t\d+x\d+',
-        '(?i)grouped_gemm::cuda::(fp8_|utils)|router|gat(e|ing)_gemm|^[^<]*(sort|align|lora)|_deep_gemm$', NULL),
+        '(?i)grouped_gemm::cuda::(fp8_|utils)|router|gat(e|ing)_gemm|^[^<]*(sort|align|lora)|_deep_gemm$'
+        || '|gemma_\w*norm|moe_(preprocess|dispatch_index)', NULL),
     -- A grouped matmul may run as one plain kernel for each expert.
     (606, 'expert_gemm_op', 'compute', 'moe_gemm', 'kernel', '(?i)gemm|gemv|matmul|nvjet|Cijk_|cublas', '_deep_gemm$',
         '^aten::_(scaled_)?grouped_mm|^_?Grouped(Linear|Gemm|MM)|::\w*fused_(experts|moe)'),
-    -- cuBLAS, CUTLASS, hipBLASLt (Cijk), DeepGEMM and quantised matmuls.
+    -- cuBLAS, CUTLASS, hipBLASLt (Cijk), DeepGEMM and quantised matmuls. Gemma is a model.
     (610, 'gemm', 'compute', 'gemm', 'kernel',
         '(?i)gemm|gemv|matmul|nvjet|Cijk_|cublas|marlin|machete|wvSplitK|splitk_?reduc|flatmm|(^|_)b?mm(_|$)'
         || '|lora_(shrink|expand)',
-        'fbgemm_gpu|_deep_gemm$', NULL),
+        'fbgemm_gpu|_deep_gemm$|^[^<(]*(reorder|quant|prepare)\w*_deep_?gemm|[Gg]emma(\d?_\w*(norm|routing)|RMS)', NULL),
     (620, 'loss', 'compute', 'loss', 'kernel', '(?i)cross_?entropy|xentropy|_loss|^_cce_', NULL, NULL),
     (630, 'rope', 'compute', 'rope', 'kernel', '(?i)(^|[^p])rope|rotary', NULL, NULL),
     (640, 'norm', 'compute', 'norm', 'kernel',

@@ -7,11 +7,12 @@ SELECT * FROM (VALUES
         || '|(append|assign|concat|store|write|update|copy|save|transfer|gather)_?(paged|mla|to)?_?q?kv|set_(mla_)?kv'
         || '|kv_?(cache_?)?(scatter|gather|indices|append|store|write|update|copy|buffer)'
         || '|(gather|store|quantize)_\w*cache|k_?cache_?scatter)',
-        '(?i)^[^<]*(flash_fwd|attention|attn|With(Paged|Ragged)?KVCache)', NULL),
+        '(?i)^[^<]*(flash_fwd|attention|attn|With(Paged|Ragged)?KVCache|multimem)', NULL),
 
     -- Expert-parallel libraries count, sort and pack tokens locally, before they send any and after they receive them.
     (260, 'expert_layout', 'compute', 'moe', 'kernel',
-        'get_dispatch_layout|dpsk::ep::cuda::|hybrid_ep(::|\d+)(scan|(un)?permute)|_ep_(scatter|gather)', NULL, NULL),
+        'get_dispatch_layout|dpsk::ep::cuda::|hybrid_ep(::|\d+)(scan|(un)?permute)|_ep_(scatter|gather)'
+        || '|^_fwd_kernel_\w*(masked_slab|m_indices)', NULL, NULL),
 
     -- State-space models and linear attention carry a state, so their cost does not grow with the context.
     (270, 'recurrent', 'compute', 'recurrent', 'kernel',
