@@ -1,5 +1,6 @@
 """`advise` as a whole: its ranking, its outputs, several ranks, and `whatif --fix`."""
 
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 from loopkit import Loop, advice
 from pytest import approx
-from tracekit import ALL_REDUCE, collective
+from tracekit import ALL_REDUCE, GEMM, SEND_RECV, Trace, collective
 
 import stepclock
 
@@ -117,3 +118,27 @@ def test_comm_without_its_peers_may_be_waiting_and_so_may_save_nothing(tmp_path)
     (whole,), (alone,) = (stepclock.advise.result(source).findings for source in (folder, folder / "rank0.json"))
     assert whole.high_ns < whole.wall_ns < alone.high_ns
     assert "may be waiting" in alone.evidence and "may be waiting" not in whole.evidence
+
+
+def test_a_pipelines_bubble_is_its_time_to_fill_and_drain(tmp_path):
+    """Four microbatches go through four stages and back, in turns of 1 ms. A stage works in 8 of the 14 turns."""
+    for stage in range(4):
+        trace = Trace(stage, 4)
+        for step in range(3):
+            opens = now = 14_000 * step
+            launches = itertools.count(opens + 1, 5)
+            trace.step(step + 1, opens, opens + 14_000).call("cudaDeviceSynchronize", opens + 500, opens + 14_000)
+            for first_turn, source in ((stage, stage - 1), (10 - stage, stage + 1)):
+                for turn in range(first_turn, first_turn + 4):
+                    starts = opens + 1000 * turn + 20
+                    if 0 <= source < 4:
+                        receive = collective("recv", 8, 8, [0, 1, 2, 3], description="mesh_pp") | {"Src Rank": source}
+                        trace.kernel(SEND_RECV, max(now, opens + 10), starts, launch=next(launches), args=receive)
+                    trace.kernel(GEMM, starts, now := starts + 980, launch=next(launches))
+            norm = collective("allreduce", 1, 1, [0, 1, 2, 3], description="mesh_pp")
+            trace.kernel(ALL_REDUCE, now, opens + 14_000 + 5, launch=next(launches), args=norm)
+        trace.write(tmp_path / f"rank{stage}.json")
+
+    found = {found.finding: found for found in stepclock.advise.result(tmp_path).findings}["pipeline_bubble"]
+    assert "4 stages and 4 microbatches" in found.evidence
+    assert found.places[0].time_ns == approx(6e6, rel=0.02) and 0.25 * 6e6 < found.saved_ns < 0.5 * 6e6
