@@ -141,3 +141,11 @@ def test_a_stall_that_is_nearly_all_of_the_trace_leaves_only_the_work(tmp_path):
     )
     (found,) = stepclock.advise.result(trace.write(tmp_path)).findings
     assert (found.finding, found.predicted_ns) == ("compile", approx(400e3, rel=0.05))
+
+
+def test_memsets_are_not_counted_as_kernels(tmp_path):
+    def step(loop):
+        for _ in range(50):
+            loop.run(2, "Memset (Device)", dispatch=40, cat="gpu_memset").run(5, dispatch=40)
+
+    assert "to launch 50 kernels" in advice(step, tmp_path).findings[0].evidence
