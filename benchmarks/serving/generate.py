@@ -39,7 +39,6 @@ parser.add_argument("--batches", type=int, nargs="+", required=True)
 parser.add_argument("--prompt", type=int, required=True, help="tokens")
 parser.add_argument("--new", type=int, required=True, help="tokens")
 parser.add_argument("--rounds", type=int, required=True)
-parser.add_argument("--cache", choices=["static"], help="generate() then compiles decoding into a CUDA graph")
 args = parser.parse_args()
 
 device, dtype = ("cuda", torch.bfloat16) if torch.cuda.is_available() else ("cpu", torch.float32)
@@ -48,7 +47,6 @@ with torch.device(device):
 
 for number, batch in itertools.product(range(args.rounds), args.batches):
     prompts, clock = torch.randint(3, model.config.vocab_size, (batch, args.prompt), device=device), TokenClock()
-    lengths = {"min_new_tokens": args.new, "max_new_tokens": args.new}
-    model.generate(prompts, **lengths, pad_token_id=0, streamer=clock, cache_implementation=args.cache)
+    model.generate(prompts, min_new_tokens=args.new, max_new_tokens=args.new, pad_token_id=0, streamer=clock)
     first_ns, *later_ns = (end - start for start, end in itertools.pairwise(clock.instants_ns))
     print(json.dumps({"round": number, "batch": batch, "prefill": [first_ns], "decode": later_ns}), flush=True)

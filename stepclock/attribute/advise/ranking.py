@@ -61,7 +61,8 @@ def remainders(analysis: Analysis, ranking: Ranking, pricing: Pricing) -> list[R
         return time_ns > _LARGE_SHARE * pricing.wall_ns and time_ns > 2 * (pricing.wall_ns - pricing.step_ns(fixes))
 
     left = []
-    # A stage's pauses under a posted receive count as comm, and the fixes for idle time remove those too.
+    # A stage's pauses under a posted receive count as comm, and the fixes for idle time remove those too. So together
+    # the fixes must save all of the idle time, and half of the comm.
     if is_left(comm_ns, "comm", "stragglers") and is_left(comm_ns + 2 * idle_ns, "comm", "stragglers", "idle"):
         reason = "`stepclock comm` shows how much is transfer, and how much is waiting for other ranks"
         if step["compute_ns"] < comm_ns:

@@ -20,11 +20,11 @@ def prediction(priced: Finding | Together) -> str:
 
 
 def clock_note(advice: Advice) -> str:
-    subject = f"Without the profiler, {'a step' if advice.has_steps else 'the window'} takes {ms(advice.wall_ns)} ms"
     if advice.wall_source == "manifest":
-        return f"{subject}, as the manifest has it."
-    typical = subject.replace("a step", "a typical step")
-    return f"{typical} ({ms(advice.wall_low_ns)} to {ms(advice.wall_high_ns)}), by estimate."
+        step, basis = "a step", ", as the manifest has it"
+    else:
+        step, basis = "a typical step", f" ({ms(advice.wall_low_ns)} to {ms(advice.wall_high_ns)}), by estimate"
+    return f"Without the profiler, {step if advice.has_steps else 'the window'} takes {ms(advice.wall_ns)} ms{basis}."
 
 
 def is_clock_new(advice: Advice) -> bool:

@@ -14,7 +14,7 @@ from stepclock.attribute.replay.waits import HostWaits
 
 Table = Sequence[Mapping[str, Any]] | Mapping[str, Any]  # rows, or columns
 
-_LONGEST_LAUNCH_NS = 200_000
+_LONGEST_LAUNCH_NS = 200_000  # as `_launch_gap_ns()` in SQL
 
 # The columns of each part, with the value that stands for one that is left out or null.
 _COLUMNS: dict[str, dict[str, tuple[type, Any]]] = {

@@ -17,13 +17,15 @@ _OVERLAPPING = {
 def _exposed_comm(found: Evidence) -> Words:
     usual = "Start it with async_op=True, and wait for it only where its result is needed."
     parallelism, _, unmatched = (found.largest.detail or "").partition(" ")
-    waiting = ". Without every rank's trace, some of that may be waiting for other ranks, which cannot be hidden"
-    return Words(
-        "Communication is not hidden",
+    evidence = (
         f"In typical steps, {'collectives' if unmatched else 'transfers'} are exposed for {ms(found.time_ns)} ms, "
         f"longest in {found.largest.place}. The saving counts only what the step's compute can hide"
-        + waiting
-        * bool(unmatched),
+    )
+    if unmatched:
+        evidence += ". Without every rank's trace, some of that may be waiting for other ranks, which cannot be hidden"
+    return Words(
+        "Communication is not hidden",
+        evidence,
         _OVERLAPPING.get(parallelism, usual),
         "Buffers that are in flight need memory.",
     )

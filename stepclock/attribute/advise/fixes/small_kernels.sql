@@ -28,14 +28,13 @@ unknown AS (
 way AS (
     SELECT
         CASE
-            WHEN count(*) = 0 AND EXISTS (FROM unknown) THEN 'unknown'
-            -- The trace does not tell what the mask would cost, as where attention is yet to be fused.
-            WHEN count(*) = 0 AND (FROM looks_for_packing)
-                AND EXISTS (FROM _sampled_work WHERE bucket = 'attention' AND causal IS NULL) THEN 'unpriced'
-            WHEN count(*) = 0 THEN NULL
             WHEN 2.4 * sum(dur_ns) < 0.85 * (SELECT sum(dur_ns - _fused_ns(is_largest, largest_ns, chain_ns)) FROM chains)
                 THEN 'whole'
-            ELSE 'by_layer'
+            WHEN count(*) > 0 THEN 'by_layer'
+            WHEN EXISTS (FROM unknown) THEN 'unknown'
+            -- The trace does not tell what the mask would cost, as where attention is yet to be fused.
+            WHEN (FROM looks_for_packing) AND EXISTS (FROM _sampled_work WHERE bucket = 'attention' AND causal IS NULL)
+                THEN 'unpriced'
         END AS detail
     FROM masked
 )
