@@ -149,3 +149,11 @@ def test_memsets_are_not_counted_as_kernels(tmp_path):
             loop.run(2, "Memset (Device)", dispatch=40, cat="gpu_memset").run(5, dispatch=40)
 
     assert "to launch 50 kernels" in advice(step, tmp_path).findings[0].evidence
+
+
+def test_the_hosts_clock_owns_up_to_what_it_does_not_judge(tmp_path, cli):
+    trace = Trace()
+    for step in range(3):
+        trace.step(step, step * 1000, step * 1000 + 1000).op("aten::mm", step * 1000, step * 1000 + 100)
+    said = " ".join(cli("advise", trace.write(tmp_path), "--device", "cpu").stdout.split())
+    assert "only recomputation, gc, exposed comm and stragglers are judged" in said

@@ -44,6 +44,42 @@ def test_draft_and_verify_passes_are_one_iteration(tmp_path):
     assert parts_us(row) == {"attention": 200, "gemm": 800, "draft": 300}
 
 
+def with_work_after_the_markers(label, after):
+    """As vLLM runs a step: the layers within its marker, and the rest before the next."""
+    trace = Trace()
+    for start in (1000, 2000, 3000):
+        trace.annotation(label, start, start + 300)
+        for name, length in [(ATTENTION, 100), (GEMM, 200), *after]:
+            trace.kernel(name, start, start + length, launch=start)
+            start += length
+    return trace
+
+
+LOGITS_AND_SAMPLING = [(GEMM, 50), (GEMM, 10), (ELEMENTWISE, 40)]  # a product that is split has a second kernel
+DRAFT_PASS = [(GEMM, 100), (ATTENTION, 100), (GEMM, 70), (ELEMENTWISE, 30)]
+
+
+def test_the_last_step_keeps_what_follows_its_marker(tmp_path):
+    path = with_work_after_the_markers(vllm(2), [(GEMM, 600), (ELEMENTWISE, 100)]).write(tmp_path)
+    found = stepclock.decompose.result(path, by="step")
+    assert [row["wall_ns"] for row in found.rows] == [1_000_000] * 3
+    assert not found.warnings
+
+
+@pytest.mark.parametrize(
+    ("tokens", "after", "expected"),
+    [
+        (8, DRAFT_PASS * 2, {"attention": 100, "gemm": 260, "sampling": 40, "draft": 600}),
+        (2, DRAFT_PASS * 2, {"attention": 300, "gemm": 600, "sampling": 30, "rest": 70}),  # nothing is verified
+        (8, [(GEMM, 600)], {"attention": 100, "gemm": 860, "rest": 40}),  # more logits, and no model
+    ],
+)
+def test_vllm_drafts_after_sampling_and_without_a_mark(tmp_path, tokens, after, expected):
+    trace = with_work_after_the_markers(f"execute_context_0(0)_generation_2({tokens})", LOGITS_AND_SAMPLING + after)
+    (row,) = stepclock.serving.result(trace.write(tmp_path)).rows
+    assert parts_us(row) == expected
+
+
 def test_the_fit_finds_what_was_planted(tmp_path):
     sizes = [(batch, context) for batch in (1, 8, 32) for context in (500, 2000, 8000)]
     steps = [(vllm(batch, context), 2000 + 10 * batch + batch * context / 100) for batch, context in sizes]

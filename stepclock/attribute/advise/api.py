@@ -75,6 +75,8 @@ def advice_for(analysis: Analysis, hardware: HardwareSource | None = None, job: 
     if has_lost_work:  # the GPU only seems to be idle
         left, unexplained_ns = [part for part in left if part.bucket != "idle"], 0
         said.append("The trace lacks kernels, so idle time was not judged.")
+    if analysis.on_cpu:
+        said.append("On the host's clock, only recomputation, gc, exposed comm and stragglers are judged.")
     return Advice(
         list(_COLUMNS),
         [{name: getattr(finding, name) for name in _COLUMNS} for finding in findings],

@@ -39,21 +39,6 @@ WHERE is_chosen AND by_step AND (
     )
 );
 
--- The work that was launched within a draft model's range.
-CREATE VIEW _drafted_work AS
-WITH draft_names AS (
-    SELECT name
-    FROM (SELECT DISTINCT name FROM _events WHERE kind = 'annotation')
-    WHERE _speculative_pass(name) = 'draft'
-),
-ranges AS (
-    SELECT trace_id, start_ns, dur_ns FROM _events SEMI JOIN draft_names USING (name) WHERE kind = 'annotation'
-),
-launches AS (
-    SELECT trace_id, event_id, launch_ns AS at_ns FROM _kernels SEMI JOIN ranges USING (trace_id)
-)
-SELECT DISTINCT trace_id, event_id, true AS is_drafted FROM _instants_in_spans('launches', 'ranges');
-
 -- The time of each step by part. A pass runs from its first product to its last, which gives the logits. Sampling is
 -- mostly general kernels, and is known by coming after that.
 CREATE VIEW _inference_parts AS
@@ -61,7 +46,7 @@ WITH work AS MATERIALIZED (
     SELECT
         trace_id, device, step, event_id, k.bucket, category, start_ns, start_ns + dur_ns AS end_ns,
         coalesce(is_drafted OR pass = 'draft', false) AS is_draft,
-        k.bucket = 'attention' OR category IN ('gemm', 'moe_gemm') AS is_product
+        _multiplies(k.bucket, category) AS is_product
     FROM _kernels AS k
     JOIN _classes USING (trace_id, class_id)
     JOIN _inference_steps USING (trace_id, device, step)
