@@ -21,7 +21,7 @@ MARKERS = {
     "step[MIXED bs=5]": ("mixed", 5, None, None),
     "step[MIXED bs=2 c=1 g=1 c_sq=5 c_sk=8 c_sqsq=25 c_sqsk=40 g_sq=1 g_sk=12 g_sqsq=1 g_sqsk=12]": ("mixed", 2, 6, 20),
     "step[TARGET_VERIFY bs=8]": ("decode", 8, None, None),
-    "step[VERIFY bs=8 g_sq=32 g_sqsq=128 g_sqsk=3200 g_sk=800]": ("decode", 8, 32, 800),
+    "step[VERIFY bs=8 g_sq=32 g_sqsq=128 g_sqsk=3200 g_sk=800]": ("decode", 8, 32, 832),  # without the new ones
     "step[DRAFT_LOOP raw_bs=5 bs=8 topk=1]": ("decode", 5, None, None),
     "step[IDLE bs=0]": (None, None, None, None),
     "[Executor] _forward_step: 0 ctx reqs, 10 gen reqs": ("decode", 10, 10, None),
@@ -53,6 +53,22 @@ def test_draft_passes_belong_to_the_iteration_that_they_serve(tmp_path):
         ("decode", "draft", None),
     ]
     assert stepclock.decompose(path, by="step", steps="verify")["step"].to_list() == [5]
+
+
+def test_a_plain_marker_catches_up_if_its_range_says_so(tmp_path):
+    labels = ["DRAFT bs=1", "VERIFY bs=1", "DRAFT bs=1", "EXTEND bs=1 toks=9"]
+    trace = server([(f"step[{label}]", 100) for label in labels]).annotation("draft_extend", 1199, 1300)
+    assert batches(trace.write(tmp_path), "iteration") == [(2,), (2,), (2,), (4,)]
+
+
+def test_both_servers_verify_the_same_pairs(tmp_path):
+    """Two requests of 10 tokens verify 4 more. Those see 11, 12, 13 and 14 keys."""
+    labels = [
+        "execute_8_context_0(sq0sk0sqsq0sqsk0)_generation_2(sq8sk28sqsq32sqsk112)",
+        "step[VERIFY bs=2 g_sq=8 g_sqsq=32 g_sqsk=80 g_sk=20]",
+    ]
+    path = server([(label, 100) for label in labels]).write(tmp_path)
+    assert stepclock.sql(path, "SELECT kv_tokens, decode_pairs FROM _label_batches").rows() == [(28, 100)] * 2
 
 
 def test_steps_of_another_kind_are_no_wait_for_requests(tmp_path):

@@ -5,6 +5,7 @@
 --   TensorRT-LLM  [Executor] _forward_step 7: 1 ctx reqs, 512 ctx tokens, 8 gen reqs
 --   stepclock     forward[decode bs=8 toks=8 kv=9000]
 -- Over a group of requests, sq sums the new tokens, sk the lengths with those tokens, and sqsq and sqsk their products.
+-- Only SGLang's verify pass gives the lengths without the new tokens.
 
 CREATE MACRO _number_after(label, prefix) AS
 try_cast(regexp_extract(label, '(?:' || prefix || ')(\d{1,17})', 1) AS BIGINT);
@@ -32,7 +33,7 @@ WITH stated AS (
         coalesce(_number_after(label, '_context_\d+\((?:sq)?| c_sq='), _number_before(label, 'ctx tokens')) AS c_sq,
         _number_after(label, '_generation_\d+\((?:sq)?| g_sq=') AS g_sq,
         _number_after(label, '_context_\d+\(sq\d+sk| c_sk=') AS c_sk,
-        _number_after(label, '_generation_\d+\(sq\d+sk| g_sk=') AS g_sk
+        _number_after(label, '_generation_\d+\(sq\d+sk| g_sk=') + if(pass = 'verify', coalesce(g_sq, 0), 0) AS g_sk
     FROM (SELECT DISTINCT label, kind FROM _steps WHERE kind IS NOT NULL)
 ),
 -- A draft model catches up on accepted tokens in the shape of a prefill, and that is still decoding.
@@ -50,13 +51,26 @@ grouped AS (
         if(kind = 'decode', 0, coalesce(c_sk, whole_kv)) AS prefill_kv_tokens,
         if(kind = 'prefill', 0, coalesce(g_sk, if(kind = 'decode', coalesce(c_sk, whole_kv), NULL))) AS decode_kv_tokens,
         _causal_pairs(label, 'context', 'c') AS prefill_pairs,
-        _causal_pairs(label, 'generation', 'g') AS decode_pairs
+        _causal_pairs(label, 'generation', 'g') + if(pass = 'verify', _number_after(label, ' g_sqsq='), 0) AS decode_pairs
     FROM stated
 )
 SELECT
     * EXCLUDE (whole_requests), coalesce(whole_requests, prefill_requests + decode_requests) AS requests,
     prefill_tokens + decode_tokens AS tokens, prefill_kv_tokens + decode_kv_tokens AS kv_tokens
 FROM grouped;
+
+-- The steps within SGLang's range for a draft model's catching up. Without details, their markers look like any draft's.
+CREATE VIEW _catching_up AS
+WITH ranges AS (
+    SELECT trace_id, start_ns, dur_ns FROM _events WHERE kind = 'annotation' AND name = 'draft_extend'
+),
+launches AS (
+    SELECT trace_id, device, step, launch_ns AS at_ns
+    FROM _kernels
+    SEMI JOIN ranges USING (trace_id)
+    WHERE starts_with(annotation, 'step[DRAFT')
+)
+SELECT DISTINCT trace_id, device, step, true AS catches_up FROM _instants_in_spans('launches', 'ranges');
 
 -- Each step that has a kind, with its batch. An iteration is one pass of the served model with its draft passes, and has
 -- that pass's number. A draft belongs to the pass after it, unless it catches up on the one before.
@@ -65,11 +79,12 @@ SELECT
     s.trace_id, s.device, s.step, s.kind, b.*,
     CASE
         WHEN pass IS DISTINCT FROM 'draft' THEN step
-        WHEN regexp_matches(label, 'EXTEND| toks=| c_sq=') THEN max(if(pass = 'draft', NULL, step)) OVER so_far
+        WHEN catches_up OR regexp_matches(label, 'EXTEND| toks=| c_sq=') THEN max(if(pass = 'draft', NULL, step)) OVER so_far
         ELSE min(if(pass = 'draft', NULL, step)) OVER to_come
     END AS iteration
 FROM _steps AS s
 JOIN _label_batches AS b USING (label)
+LEFT JOIN _catching_up USING (trace_id, device, step)
 WINDOW so_far AS (PARTITION BY trace_id, device ORDER BY step), to_come AS (PARTITION BY trace_id, device ORDER BY step DESC);
 
 -- The forward calls that `stepclock record --forward` timed with the profiler off, by their size.
