@@ -68,7 +68,7 @@ QUALIFY start_ns > trace_ns OR before_first >= 0.9 * usual;
 -- A marker owns what is launched before `until_ns`. A framework's range may leave out the end of its step, so the last
 -- reaches as far past its own end as the others do. So does the last forward pass of each generated text: what a script
 -- does between two texts is in no step. vLLM samples and drafts after its marker has closed, for a time that varies
--- with the batch, so a server's last marker reaches as far as the furthest.
+-- with the batch, so a server's last marker reaches twice as far as any other.
 CREATE TABLE _markers AS
 WITH found AS (
     SELECT * FROM _step_ranges WHERE source <> 'optimizer'
@@ -93,7 +93,7 @@ SELECT
         WHEN ends_text THEN least(
             next_ns, end_ns + coalesce(quantile_disc(next_ns - end_ns, 0.5) FILTER (NOT ends_text) OVER own, 0)
         )
-        WHEN source = 'serving' THEN coalesce(next_ns, end_ns + greatest(max(next_ns - end_ns) OVER own, 0))
+        WHEN source = 'serving' THEN coalesce(next_ns, end_ns + 2 * greatest(max(next_ns - end_ns) OVER own, 0))
         ELSE coalesce(next_ns, end_ns + if(source IN ('framework', 'range'), greatest(min(next_ns - end_ns) OVER own, 0), 0))
     END AS until_ns,
     try_cast(regexp_extract(name, '\d+$') AS INTEGER) AS number
