@@ -17,8 +17,8 @@ BIN_NS = 250_000  # the profiler's cost is taken out of the bin in which its eve
 _HOST_KINDS = ("op", "call", "frame", "annotation")
 _MOST_OVERHEAD = 0.8  # of the working time in a bin, or of the gap before a kernel
 _NEAR_NS = 1_000_000  # further from any event than this, the host is in code that the profiler leaves alone
-# Under the profiler, the call that launches a CUDA graph takes a microsecond or more for each kernel. Without it, that
-# call and the wait for the first kernel are assumed to take at most this. It fits a decoding loop's unprofiled step.
+# Under the profiler, the call that launches a CUDA graph takes a microsecond or more for each kernel. Without it, on an
+# H200, the call took 4 to 10 µs for up to 2,000 kernels, and a graph of one kernel took 15 µs with its sync.
 _GRAPH_LAUNCH_NS = 20_000
 
 
