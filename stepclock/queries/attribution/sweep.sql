@@ -35,29 +35,31 @@ SELECT * FROM (
 )
 WHERE from_ns < to_ns;
 
--- Buckets, steps and the GPU window are lanes of intervals that do not overlap. Adding an interval's number where it
--- starts and subtracting it where it ends makes a running sum say which is open. Every sum is back at 0 when a
--- device's points end, so one pass over sorted points serves all devices.
+-- In a lane of intervals that do not overlap, each start notes its interval's number and each end notes 0. So the lane's
+-- last note says which interval is open, provided that an end sorts before a start at the same instant.
+--
+-- Buckets, steps and the GPU window are such lanes. Each is back at 0 when a device's points end, so one pass over sorted
+-- points serves all devices.
 CREATE TABLE _segments AS
 WITH lanes AS (
     SELECT trace_id, device, bucket AS lane, event_id + 1 AS number, from_ns, to_ns FROM _held
-    UNION ALL SELECT trace_id, device, 'step', step + 1, start_ns, end_ns FROM _steps
-    UNION ALL SELECT trace_id, device, 'window', 1, start_ns, end_ns FROM _gpu_windows
+    UNION ALL SELECT trace_id, device, 'step', step + 1, start_ns, end_ns FROM _steps WHERE start_ns < end_ns
+    UNION ALL SELECT trace_id, device, 'window', 1, start_ns, end_ns FROM _gpu_windows WHERE start_ns < end_ns
 ),
 points AS (
-    SELECT trace_id, device, lane, unnest([from_ns, to_ns]) AS at_ns, unnest([number, -number]) AS change
+    SELECT trace_id, device, lane, unnest([from_ns, to_ns]) AS at_ns, unnest([number, 0]) AS note
     FROM lanes
-    ORDER BY trace_id, device, at_ns
+    ORDER BY trace_id, device, at_ns, note > 0
 ),
 swept AS (
     SELECT
         trace_id, device, at_ns, lead(at_ns) OVER () AS next_ns,
-        sum(if(lane = 'attention', change, 0)) OVER so_far::BIGINT AS attention,
-        sum(if(lane = 'compute', change, 0)) OVER so_far::BIGINT AS compute,
-        sum(if(lane = 'comm', change, 0)) OVER so_far::BIGINT AS comm,
-        sum(if(lane = 'memory', change, 0)) OVER so_far::BIGINT AS memory,
-        sum(if(lane = 'step', change, 0)) OVER so_far::BIGINT AS open_step,
-        sum(if(lane = 'window', change, 0)) OVER so_far::BIGINT AS open_window
+        coalesce(last_value(if(lane = 'attention', note, NULL) IGNORE NULLS) OVER so_far, 0) AS attention,
+        coalesce(last_value(if(lane = 'compute', note, NULL) IGNORE NULLS) OVER so_far, 0) AS compute,
+        coalesce(last_value(if(lane = 'comm', note, NULL) IGNORE NULLS) OVER so_far, 0) AS comm,
+        coalesce(last_value(if(lane = 'memory', note, NULL) IGNORE NULLS) OVER so_far, 0) AS memory,
+        coalesce(last_value(if(lane = 'step', note, NULL) IGNORE NULLS) OVER so_far, 0) AS open_step,
+        coalesce(last_value(if(lane = 'window', note, NULL) IGNORE NULLS) OVER so_far, 0) AS open_window
     FROM points
     WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
 )
