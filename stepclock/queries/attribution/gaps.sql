@@ -47,7 +47,8 @@ parts AS (
 )
 SELECT * FROM parts WHERE dur_ns > 0;
 
--- The stalls as one lane: where they overlap, the first cause in this order wins. The sweep is that of `_segments`.
+-- The stalls as one lane: where they overlap, the first cause in this order wins. Adding a span's number where it
+-- starts and subtracting it where it ends makes a running sum say which is open.
 CREATE VIEW _stall_lane AS
 WITH points AS (
     SELECT trace_id, cause, unnest([from_ns, to_ns]) AS at_ns, unnest([event_id + 1, -event_id - 1]) AS change
