@@ -22,8 +22,9 @@ def assemble(name: str, traces: list[Loaded], sidecars: list[Sidecar], skipped: 
     """The first revision of a run. Raises if the traces cannot be of one job."""
     warnings = _skipped_warnings(skipped) + _manifest_warnings(traces, sidecars)
     traces, captures = apart_from_captures(traces)
-    traces = with_replicas_apart(with_ranks_numbered(_without_merged_copies(traces, warnings), warnings))
     has_gpu_work = any(trace.file.devices for trace in traces)
+    traces = traces if has_gpu_work else _without_front_ends(traces, warnings)
+    traces = with_replicas_apart(with_ranks_numbered(_without_merged_copies(traces, warnings), warnings))
     members = []
     in_order = sorted(traces, key=lambda trace: (trace.rank, trace.span, trace.path))
     for rank, of_rank in groupby(in_order, key=lambda trace: trace.rank):
@@ -40,6 +41,15 @@ def assemble(name: str, traces: list[Loaded], sidecars: list[Sidecar], skipped: 
         warnings += _capture_warnings([trace.path for trace in captures if not trace.is_capture])
     now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S.%f")
     return Run(name, 1, now, members, sidecars, skipped, warnings)
+
+
+def _without_front_ends(traces: list[Loaded], warnings: list[StoredWarning]) -> list[Loaded]:
+    """Where the workers run on CPUs too, only its file's name tells vLLM's front end from a second job."""
+    front_ends = [trace for trace in traces if ".async_llm." in file_name(trace.path)]
+    if len(front_ends) == len(traces):
+        return traces
+    warnings += _skipped_warnings([Skipped(trace.path, "is of the server's front end") for trace in front_ends])
+    return [trace for trace in traces if trace not in front_ends]
 
 
 def _without_merged_copies(traces: list[Loaded], warnings: list[StoredWarning]) -> list[Loaded]:

@@ -71,6 +71,12 @@ def test_both_servers_verify_the_same_pairs(tmp_path):
     assert stepclock.sql(path, "SELECT kv_tokens, decode_pairs FROM _label_batches").rows() == [(28, 100)] * 2
 
 
+@pytest.mark.parametrize(("work_us", "kinds"), [(1, ["decode"] * 2), (90, ["decode", None, "decode"])])
+def test_an_empty_batch_is_a_step_only_if_it_runs_the_model(tmp_path, work_us, kinds):
+    path = server([(vllm(1), 100), (vllm(), work_us), (vllm(1), 100)]).write(tmp_path)
+    assert batches(path, "step, kind") == list(enumerate(kinds, 1))
+
+
 def test_steps_of_another_kind_are_no_wait_for_requests(tmp_path):
     path = server([(vllm(1), 100), (vllm(prompt=9), 9000), (vllm(1), 100)]).write(tmp_path)
     assert stepclock.decompose.result(path, steps="decode").warnings == []

@@ -5,9 +5,11 @@ The served model has 4 layers and the draft 1. The files are cut to a few steps,
 
 import gzip
 import json
+import shutil
 from pathlib import Path
 
 from pytest import approx
+from tracekit import Trace
 
 import stepclock
 
@@ -40,6 +42,14 @@ def test_vllm_s_draft_is_all_from_its_first_product_to_the_next_step():
     last_ops = [op for op in ops if op["ts"] > markers[-1]["ts"]]
     draft_lookup = [place for place, op in enumerate(last_ops) if op["name"] == "aten::embedding"][1]
     assert iterations(VLLM)["draft_ns"][-1] == approx(1000 * sum(op["dur"] for op in last_ops[draft_lookup + 1 :]))
+
+
+def test_vllm_s_front_end_is_no_second_job(tmp_path, cli):
+    shutil.copy(VLLM, tmp_path / "rank0.1.pt.trace.json.gz")
+    front_end = Trace().op("aten::stack", 0, 1000).write(tmp_path)
+    assert "two jobs" in cli("serving", tmp_path, "--device", "cpu", status=1).stderr
+    front_end.rename(tmp_path / "node_7.async_llm.1.pt.trace.json")
+    assert iterations(tmp_path)["wall_ns"].equals(iterations(VLLM)["wall_ns"])
 
 
 def test_sglang_s_iterations_are_its_scheduler_s_batches():

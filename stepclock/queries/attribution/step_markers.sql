@@ -20,12 +20,19 @@ WITH owned AS (
     FROM (SELECT *, if(name_hash IN (FROM _comm_names), work_ns, NULL) AS comm_ns FROM _marker_owners)
     GROUP BY ALL
 ),
+-- vLLM also marks a call with an empty batch, which only frees the requests that have finished. It is a step only if it
+-- runs the model all the same, to keep up with other replicas.
+working AS (
+    SELECT *, source = 'serving' AND _step_kind(name) IS NULL AS is_empty
+    FROM _markers
+    JOIN owned USING (trace_id, start_ns)
+    QUALIFY NOT is_empty OR work_ns >= 0.02 * coalesce(median(if(is_empty, NULL, work_ns)) OVER (PARTITION BY trace_id), 0)
+),
 timed AS (
     SELECT
         *, row_number() OVER in_order - 1 AS place,
         greatest(end_ns, work_end_ns) - greatest(start_ns, lag(work_end_ns) OVER in_order) AS length_ns
-    FROM _markers
-    JOIN owned USING (trace_id, start_ns)
+    FROM working
     WINDOW in_order AS (PARTITION BY trace_id ORDER BY start_ns)
 ),
 stubs AS (
