@@ -66,6 +66,12 @@ def test_mixed_steps_match_by_their_tokens(tmp_path):
     assert stepclock.diff.result(old, new).wall["delta_ns"] == 200_000
 
 
+def test_plain_markers_match_detailed_ones_by_what_both_say(tmp_path):
+    old = server([("step[EXTEND bs=1 toks=9]", 500), ("step[VERIFY bs=2]", 100)]).write(tmp_path / "old.json")
+    new = server([("step[EXTEND bs=1 toks=9]", 500), ("step[VERIFY bs=2 g_sq=8]", 100)]).write(tmp_path / "new.json")
+    assert stepclock.diff.result(old, new).match.pairs == 2
+
+
 def test_an_iteration_counts_with_its_draft_passes(tmp_path):
     def drafting(name, passes):
         iteration = [("step[DRAFT bs=2]", 100)] * passes + [("step[TARGET_VERIFY bs=2]", 1000)]

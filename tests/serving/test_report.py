@@ -44,6 +44,13 @@ def test_draft_and_verify_passes_are_one_iteration(tmp_path):
     assert parts_us(row) == {"attention": 200, "gemm": 800, "draft": 300}
 
 
+def test_decompose_shows_draft_and_verify_passes_apart(tmp_path, cli):
+    iteration = [("step[DRAFT bs=2]", 100)] * 3 + [("step[VERIFY bs=2]", 1000)]
+    said = cli("decompose", server(iteration * 2).write(tmp_path)).stdout
+    assert "Decode verify: median 1.00 ms" in said and "Decode draft: median 0.100 ms" in said
+    assert "`stepclock serving` joins them" in said
+
+
 def with_work_after_the_markers(label, after):
     """As vLLM runs a step: the layers within its marker, and the rest before the next."""
     trace = Trace()

@@ -41,7 +41,7 @@ def _draw_summary(out: Console, split: Split) -> None:
     elif len(ranks) > MOST_RANKS:
         _draw_outliers(out, split)
     if any(times["kind"] for times in split.step_times):
-        labels = [f"{times['kind'] or 'other'} ×{times['steps']}" for times in split.step_times]
+        labels = [f"{words.kind_name(times)} ×{times['steps']}" for times in split.step_times]
         out.print("", _split_table(out, "steps", labels, split.step_times))
     if lines := _notes(split):
         out.print("", *lines, sep="\n")
@@ -51,10 +51,13 @@ def _draw_summary(out: Console, split: Split) -> None:
 
 def _notes(split: Split) -> list[str]:
     lines = [
-        f"{(times['kind'] or 'step').capitalize()}: median {ms(times['median_ns'])} ms, p95 {ms(times['p95_ns'])} ms."
+        f"{words.kind_name(times, 'step').capitalize()}: median {ms(times['median_ns'])} ms, "
+        f"p95 {ms(times['p95_ns'])} ms."
         for times in split.step_times
         if times["steps"] > 1
     ]
+    if any(times["pass"] == "draft" for times in split.step_times):
+        lines.append("Each draft pass is a step here. `stepclock serving` joins them into iterations.")
     lines += filter(None, [unclassified(split.catch_all_share, split.clock)])
     if split.unprofiled_step_ns and (overhead_ns := split.profiler_overhead_ns) is not None:
         lines.append(

@@ -39,6 +39,11 @@ def verdict(split: Split) -> str:
     return f"{subject} takes {ms(wall)} ms{': ' if parts else ''}{parts}."
 
 
+def kind_name(times: Row, unknown: str = "other") -> str:
+    """Of a row of `step_times`, such as "decode" or "decode draft"."""
+    return " ".join(filter(None, [times["kind"] or unknown, times["pass"]]))
+
+
 def steps_verdict(steps: GroupedSplit) -> str:
     slowest = max(steps.rows, key=lambda row: row["wall_ns"])
     has_ranks = len({row["rank"] for row in steps.rows}) > 1

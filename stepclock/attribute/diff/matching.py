@@ -52,11 +52,11 @@ class Matching:
         sides = self._steps = [run.session.rows(_sql("iterations")) for run in self._runs]
         if not all(sides):
             return
-        known = {name for name in _SAME + _NEAR if all(any(row[name] is not None for row in side) for side in sides)}
+        stated = _stated(sides[0]) & _stated(sides[1])
         devices = list(zip(*map(_by_device, sides), strict=False))
         paired = cache(pair_up)  # ranks that share a model have the same steps
         for old, new in devices:
-            places = paired(*(tuple(_size(row, known) for row in steps) for steps in (old, new)))
+            places = paired(*(tuple(_size(row, stated) for row in steps) for steps in (old, new)))
             self._pairs.append([(old[first], new[second]) for first, second in places])
         count = sum(map(len, self._pairs))
         before_share, after_share = (count / sum(len(device[side]) for device in devices) for side in (0, 1))
@@ -156,8 +156,14 @@ def pair_up(before: Sequence[_Size], after: Sequence[_Size]) -> list[tuple[int, 
     return sorted(pairs)
 
 
-def _size(row: Row, known: set[str]) -> _Size:
+def _stated(steps: list[Row]) -> set[tuple[str | None, str]]:
+    """Each kind, with each figure that its markers give. A plain marker may count a prefill's tokens, and no others."""
+    return {(step["kind"], name) for step in steps for name in _SAME + _NEAR if step[name] is not None}
+
+
+def _size(row: Row, stated: set[tuple[str | None, str]]) -> _Size:
     """Without what only one run's markers say."""
+    known = {"kind", *(name for kind, name in stated if kind == row["kind"])}
     # Mixed steps seldom repeat, and their tokens tell what their decoding requests cost.
     loose = "requests" if row["kind"] == "mixed" and "kv_tokens" in known and row["kv_tokens"] else None
     same = tuple(row[name] for name in _SAME if name in known and name != loose)

@@ -59,7 +59,7 @@ def _time_tile(found: Split) -> Tile:
     elif len(times) == 1:
         notes = [f"median {ms(times[0]['median_ns'])}, p95 {ms(times[0]['p95_ns'])}"]
     else:
-        notes = [f"median {kind['kind'] or 'other'} {ms(kind['median_ns'])}" for kind in times]
+        notes = [f"median {words.kind_name(kind)} {ms(kind['median_ns'])}" for kind in times]
     if found.unprofiled_step_ns:
         notes.append(f"unprofiled {ms(found.unprofiled_step_ns)}")
     return Tile("time", "Step time", wall, "ms", ", ".join(notes))
