@@ -216,7 +216,7 @@ WITH parted AS (
     JOIN _iteration_batches AS s USING (trace_id, device, step)
     JOIN _iteration_limits USING (trace_id, device, step)
     ANTI JOIN _drafted_work USING (trace_id, event_id)
-    WHERE s.kind IS NOT NULL AND (bucket = 'attention' OR category IN ('gemm', 'moe_gemm'))
+    WHERE s.kind IS NOT NULL AND _multiplies(bucket, category)
 )
 SELECT
     *, part_floor_ns IS NOT NULL AS has_limit, part_floor_ns * dur_ns / sum(dur_ns) OVER of_part AS floor_ns,

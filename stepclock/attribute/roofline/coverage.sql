@@ -3,7 +3,7 @@
 WITH work AS (
     SELECT
         matched.op, k.dur_ns, r.event_id IS NOT NULL AS is_covered,
-        k.bucket = 'attention' OR c.category IN ('gemm', 'moe_gemm') AS is_product
+        _multiplies(k.bucket, c.category) AS is_product
     FROM _report_kernels AS k
     JOIN (SELECT trace_id, event_id, op FROM _matched_kernels) AS matched USING (trace_id, event_id)
     JOIN _classes AS c USING (trace_id, class_id)

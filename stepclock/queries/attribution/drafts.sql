@@ -1,7 +1,5 @@
 -- Speculative decoding: the work of a draft model that has no step of its own.
 
-CREATE MACRO _multiplies(bucket, category) AS bucket = 'attention' OR category IN ('gemm', 'moe_gemm');
-
 -- vLLM may give its draft model no range. After the step's marker it computes the logits, samples, and then drafts. So
 -- where a server verifies several tokens a request and runs attention there, the second run of products starts the draft.
 CREATE VIEW _unmarked_drafts AS

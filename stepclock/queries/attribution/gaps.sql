@@ -47,27 +47,26 @@ parts AS (
 )
 SELECT * FROM parts WHERE dur_ns > 0;
 
--- The stalls as one lane: where they overlap, the first cause in this order wins. Adding a span's number where it
--- starts and subtracting it where it ends makes a running sum say which is open.
+-- The stalls as one lane: where they overlap, the first cause in this order wins. The sweep is that of `_segments`.
 CREATE VIEW _stall_lane AS
 WITH points AS (
-    SELECT trace_id, cause, unnest([from_ns, to_ns]) AS at_ns, unnest([event_id + 1, -event_id - 1]) AS change
+    SELECT trace_id, cause, unnest([from_ns, to_ns]) AS at_ns, unnest([event_id + 1, 0]) AS note
     FROM _stalls
 ),
 swept AS (
     SELECT
         trace_id, at_ns AS from_ns, lead(at_ns) OVER so_far AS to_ns,
         coalesce(
-            nullif(sum(if(cause = 'gc', change, 0)) OVER so_far, 0),
-            nullif(sum(if(cause = 'profiler', change, 0)) OVER so_far, 0),
-            nullif(sum(if(cause = 'compile', change, 0)) OVER so_far, 0),
-            nullif(sum(if(cause = 'data_loading', change, 0)) OVER so_far, 0),
-            nullif(sum(if(cause = 'allocator', change, 0)) OVER so_far, 0),
-            nullif(sum(if(cause = 'unknown', change, 0)) OVER so_far, 0),
-            nullif(sum(if(cause = 'sync', change, 0)) OVER so_far, 0)
-        )::BIGINT - 1 AS event_id
+            nullif(last_value(if(cause = 'gc', note, NULL) IGNORE NULLS) OVER so_far, 0),
+            nullif(last_value(if(cause = 'profiler', note, NULL) IGNORE NULLS) OVER so_far, 0),
+            nullif(last_value(if(cause = 'compile', note, NULL) IGNORE NULLS) OVER so_far, 0),
+            nullif(last_value(if(cause = 'data_loading', note, NULL) IGNORE NULLS) OVER so_far, 0),
+            nullif(last_value(if(cause = 'allocator', note, NULL) IGNORE NULLS) OVER so_far, 0),
+            nullif(last_value(if(cause = 'unknown', note, NULL) IGNORE NULLS) OVER so_far, 0),
+            nullif(last_value(if(cause = 'sync', note, NULL) IGNORE NULLS) OVER so_far, 0)
+        ) - 1 AS event_id
     FROM points
-    WINDOW so_far AS (PARTITION BY trace_id ORDER BY at_ns, change, cause ROWS UNBOUNDED PRECEDING)
+    WINDOW so_far AS (PARTITION BY trace_id ORDER BY at_ns, note, cause ROWS UNBOUNDED PRECEDING)
 )
 SELECT trace_id, s.from_ns, s.to_ns, cause, name
 FROM swept AS s

@@ -80,3 +80,6 @@ LEFT JOIN _module_paths AS m ON m.trace_id = w.trace_id AND m.module_id = w.modu
 LEFT JOIN _span_names AS op ON op.name_hash = w.op
 LEFT JOIN _span_names AS model_op ON model_op.name_hash = w.model_op
 LEFT JOIN _span_names AS annotation ON annotation.name_hash = coalesce(w.annotation, b.annotation);
+
+-- Whether a piece of work is attention or a GEMM.
+CREATE MACRO _multiplies(bucket, category) AS bucket = 'attention' OR category IN ('gemm', 'moe_gemm');
