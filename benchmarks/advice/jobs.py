@@ -57,6 +57,7 @@ flash = change(
 )
 checkpointed = change("every layer is checkpointed", "no checkpointing", {"checkpointing": True})
 emptied_cache = change("empty_cache() each step", "no such call", {"empty_cache": True})
+masking = change("transformers looks for packed sequences", "attention without masks", {}, {"attention": "unmasked"})
 collected = change("gc.collect() each step", "no such call", {"collect_garbage": True})
 
 TUNED = Settings(
@@ -118,6 +119,7 @@ SETS = {
         "recompute": checkpointed(decoder("qwen2", 2048, 8, 5632, 16, 4), 4, 2048, precision="bf16"),
         "allocator": emptied_cache(vit(768, 12), 128, 224),
         "gc": collected(gpt2(1024, 12), 8, 1024),
+        "syncs-packing": masking(decoder("mistral", 1536, 8, 4096, 12, 4), 8, 1024, monitor="activations"),
         "tuned": Job("none: compiled, in bf16, with a fused optimizer", None, TUNED, None),
     },
 }

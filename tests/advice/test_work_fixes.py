@@ -30,7 +30,11 @@ def test_fp32_products_go_at_the_rate_of_tf32(tmp_path):
 
 
 def test_tf32_is_advised_bf16_and_not_tf32(tmp_path):
-    assert list(predicted_us(lambda loop: loop.run(450, TF32_GEMM, dims=SQUARES, dtype="float"), tmp_path)) == ["bf16"]
+    def step(loop):
+        loop.run(450, TF32_GEMM, dims=SQUARES, dtype="float")
+        loop.run(5, FP32_GEMM, dims=[[64, 1], [1, 1024]], dtype="float")  # RoPE's angles, which never use TF32
+
+    assert list(predicted_us(step, tmp_path)) == ["bf16"]
 
 
 @pytest.mark.parametrize(("kernel", "advised"), [(FP32_GEMM, ["fp32_matmul"]), ("implicit_convolve_sgemm<__half>", [])])

@@ -26,8 +26,10 @@ def ranked(found: list[Candidate], pricing: Pricing) -> Ranking:
     least_ns = LEAST_SHARE * pricing.wall_ns
     found = sorted(found, key=pricing.saved_ns, reverse=True)
     worthwhile = [fix for fix in found if pricing.saved_ns(fix) > least_ns]
-    # TF32 is the first step away from fp32. Going on to 16 bits is then a further choice.
-    apart = {"bf16"} if any(fix.fix.finding == "fp32_matmul" for fix in found) else set()
+    # TF32 is the first step away from fp32. Going on to 16 bits is then a further choice. Even with TF32 on, a few
+    # tiny products run without it, such as RoPE's.
+    lacks_tf32 = any(fix.fix.finding == "fp32_matmul" and fix.evidence.time_ns > least_ns for fix in found)
+    apart = {"bf16"} if lacks_tf32 else set()
     options = [fix for fix in found if fix.fix.is_option or fix.fix.finding in apart]
 
     def is_explained(symptom: Candidate) -> bool:

@@ -141,6 +141,8 @@ def _edit(changes: Columns, slowness: float, host_share_left: float) -> Edit:
     new_ns = np.where(
         added_ns > 0, changes["old_ns"] + added_ns, np.minimum(changes["new_ns"] * slowness, changes["old_ns"])
     )
+    if slowness < 1:
+        new_ns = np.fmin(new_ns, changes["best_ns"])
     if slowness > 1:
         new_ns = np.fmax(new_ns, changes["worst_ns"])
     return Edit(

@@ -39,9 +39,10 @@ def _sync(found: Evidence) -> Words:
 
 
 def _launch(found: Evidence) -> Words:
+    kernels = f"{found.count:,.0f} kernels that a graph could hold"
     return Words(
         "The GPU waits between launches",
-        f"Under the profiler the host takes {ms(found.time_ns)} ms to launch {found.count:,.0f} kernels",
+        f"Under the profiler the host takes {ms(found.time_ns)} ms to launch {kernels}",
         'Replay them as a CUDA graph: torch.compile(model, mode="reduce-overhead"), or torch.cuda.graph.',
         "Shapes must stay the same, syncs must stay outside the graph, and it keeps its own memory.",
     )

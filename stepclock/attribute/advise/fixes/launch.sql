@@ -26,7 +26,8 @@ stretches AS (
 )
 SELECT
     trace_id, weight, since_ns AS host_start_ns, launch_ns - since_ns AS host_ns, 0.02 AS kept, launch_ns - since_ns AS time_ns,
-    event_id, true AS is_graphed, coalesce(phase, 'the step') AS place
+    event_id, true AS is_graphed, coalesce(phase, 'the step') AS place,
+    if(is_kernel AND bucket <> 'comm', greatest(dur_ns - 200, dur_ns / 2), NULL) AS best_ns  -- kernels start faster in a graph
 FROM stretches
 WHERE stretch_launches >= 20
     -- Where most kernels share their launch with others, the job replays graphs already.

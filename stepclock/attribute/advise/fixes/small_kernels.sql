@@ -48,3 +48,8 @@ UNION ALL BY NAME
 SELECT trace_id, weight, event_id, 2.4 * dur_ns AS added_ns FROM masked, way WHERE detail = 'whole'
 UNION ALL BY NAME
 SELECT trace_id, weight, event_id, 3.4 * dur_ns AS worst_ns FROM unknown
+UNION ALL BY NAME
+-- Compiling may also fuse the softmax and masks of unfused attention, which has a fix of its own.
+SELECT trace_id, weight, event_id, dur_ns / 3 AS best_ns
+FROM _sampled_work
+WHERE category = 'unfused' AND regexp_matches(name, 'at::native|softmax_warp') AND EXISTS (FROM chains)
