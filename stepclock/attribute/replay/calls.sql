@@ -1,4 +1,5 @@
--- The runtime calls in which the host can wait for the GPU, and those that make one stream wait for another.
+-- The runtime calls in which the host can wait for the GPU, those that make one stream wait for another, and those that
+-- record an event.
 WITH spans AS (
     SELECT unnest($traces) AS trace_id, unnest($since) AS since_ns, unnest($until) AS until_ns
 ),
@@ -36,7 +37,7 @@ timeline AS (
     FROM (
         SELECT * FROM candidates
         LEFT JOIN pageable USING (trace_id, event_id)
-        WHERE blocks OR is_pageable OR activity = 'stream_wait' OR dur_ns > $slow_ns
+        WHERE blocks OR is_pageable OR activity IN ('stream_wait', 'event_record') OR dur_ns > $slow_ns
         UNION ALL BY NAME
         SELECT * FROM collective_ops
     )
@@ -45,6 +46,8 @@ SELECT
     trace_id, event_id, start_ns, dur_ns,
     coalesce(blocks OR is_pageable, false) AS is_sync,
     activity IS NOT DISTINCT FROM 'device_sync' AS is_device_sync,
+    activity IS NOT DISTINCT FROM 'event_sync' AS is_event_sync,
+    activity IS NOT DISTINCT FROM 'event_record' AS is_event_record,
     coalesce(enqueues, false) AS enqueues,
     activity IS NOT DISTINCT FROM 'stream_wait' AS is_stream_wait,
     coalesce(in_collective, false) AS in_collective

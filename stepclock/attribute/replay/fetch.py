@@ -118,7 +118,7 @@ def _timeline(
         ),
         calls=Calls(
             **span(calls),
-            **copied(calls, "event_id", "is_sync", "is_device_sync"),
+            **copied(calls, "event_id", "is_sync", "is_device_sync", "is_event_sync", "is_event_record"),
             **copied(calls, "enqueues", "is_stream_wait", "in_collective"),
         ),
         polls=Polls(**span(polls)),

@@ -8,7 +8,7 @@ import numpy as np
 from stepclock.attribute.replay.fetch import Columns
 from stepclock.attribute.replay.host import HostClock, Spans
 from stepclock.attribute.replay.laps import Lap
-from stepclock.attribute.replay.timeline import Times
+from stepclock.attribute.replay.timeline import NONE, Times
 from stepclock.attribute.replay.trace import Pace
 
 EventCosts = Mapping[str, float]  # ns for each op, call, frame and annotation on the host, and each kernel's gap
@@ -32,7 +32,10 @@ class Overhead:
         self._working = host.working(self._start, self._end)
         launched, length = (graph_launches["start_ns"] - origin_ns).astype(float), graph_launches["dur_ns"]
         self._graphs = Spans(launched, launched + length, np.minimum(_GRAPH_LAUNCH_NS / length, 1))
-        self._is_in_graph = np.isin(lap.timeline.work.launch, launched)
+        work = lap.timeline.work
+        self._is_in_graph = np.isin(work.launch, launched)
+        returned = np.append(launched + length, NONE)[np.searchsorted(launched, work.launch)]
+        self._follows_call = self._is_in_graph & (work.start < returned + _GRAPH_LAUNCH_NS)
 
     def on_host(self, costs: EventCosts, least_share: float = 0) -> Spans:
         """Near its events, the profiler takes at least `least_share` of the working time, however few they are."""
@@ -44,9 +47,10 @@ class Overhead:
 
     def off_gpu(self, pace: Pace, costs: EventCosts) -> Pace:
         """The pace with the delays before its kernels as they are without the profiler."""
-        gap_cost = np.minimum(costs.get("kernel", 0), _MOST_OVERHEAD * np.maximum(pace.gap, 0))
         latency = np.where(self._is_in_graph, np.minimum(pace.latency, _GRAPH_LAUNCH_NS), pace.latency)
-        return replace(pace, gap=pace.gap - gap_cost, latency=latency)
+        gap = np.where(self._follows_call, np.minimum(pace.gap, _GRAPH_LAUNCH_NS), pace.gap)
+        gap_cost = np.minimum(costs.get("kernel", 0), _MOST_OVERHEAD * np.maximum(gap, 0))
+        return replace(pace, gap=gap - gap_cost, latency=latency)
 
     def dispatching_ns(self, costs: EventCosts, most: float) -> tuple[float, float]:
         """In the bins with ops and calls: the working time, of at most `most` times their cost, and that cost."""

@@ -57,6 +57,8 @@ class Calls:
     end: Times
     is_sync: Flags
     is_device_sync: Flags
+    is_event_sync: Flags
+    is_event_record: Flags
     enqueues: Flags
     is_stream_wait: Flags
     in_collective: Flags

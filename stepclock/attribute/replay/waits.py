@@ -1,7 +1,8 @@
 """Who waited for what: the host for the GPU, and work for its launch, its stream and other streams.
 
 A trace does not say which stream or event a wait was for. So a wait is taken to be for all that it can have been for:
-on each stream, the last work that was launched before it and had ended by the time it was over.
+on each stream, the last work that was launched before it and had ended by the time it was over. An event stands
+for the work before its record, so a wait for one is for nothing that was launched later.
 Every delay is set so that the measured times follow from the measured durations exactly.
 """
 
@@ -105,7 +106,10 @@ def _host_waits(timeline: Timeline, search: Search, tally: Tally) -> HostWaits:
     last_launch = kernel_launches[np.searchsorted(kernel_launches, resume) - 1]
     arrival = np.maximum.reduce([called, last_launch, np.append(NONE, resume)[:-1]])
 
-    waiters = Marks(np.arange(len(resume)), called, resume + blocked.skew, resume)
+    ended = resume + blocked.skew
+    for_event = np.isin(blocked.event_id, timeline.calls.event_id[timeline.calls.is_event_sync])
+    launched = np.where(for_event, np.minimum(called, _last_recorded_launch(timeline, ended)), called)
+    waiters = Marks(np.arange(len(resume)), launched, ended, resume)
 
     def awaited_by_host() -> Iterator[Pairs]:
         yield from search.last_on_main_streams(waiters)
@@ -118,6 +122,22 @@ def _host_waits(timeline: Timeline, search: Search, tally: Tally) -> HostWaits:
     cost = np.where(ready > NONE, np.clip(late, 0, blocked.most_cost), late)
     delay = np.where(cost < late, resume - ready, late)
     return HostWaits(blocked.event_id, arrival, resume, cost, Links(waiter, awaited, delay[waiter]))
+
+
+def _last_recorded_launch(timeline: Timeline, ended: Times) -> Times:
+    """The last launch of the work that had `ended`, and that was the last on its stream when an event was recorded.
+
+    A server that overlaps its steps waits for the previous one, and goes on while the GPU is amid the present one.
+    """
+    work, records = timeline.work, timeline.calls.start[timeline.calls.is_event_record]
+    if not len(records) or (work.launch == NONE).any():
+        return np.full(len(ended), np.inf)
+    next_launch = np.where(np.roll(work.is_first, -1), np.inf, np.roll(work.launch, -1))
+    is_recorded = np.searchsorted(records, next_launch) > np.searchsorted(records, work.launch)
+    end, launch = work.end[is_recorded], work.launch[is_recorded]
+    order = np.argsort(end, kind="stable")
+    latest: Times = np.maximum.accumulate(np.append(NONE, launch[order]))
+    return latest[np.searchsorted(end[order], ended, "right")]
 
 
 def _work_waits(timeline: Timeline, search: Search, tally: Tally) -> WorkWaits:
