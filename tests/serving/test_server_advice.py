@@ -86,3 +86,47 @@ def test_a_larger_batch_is_free_while_the_host_bounds_the_step(advice):
             loop.run(10, ATTENTION, dispatch=100).run(10, dispatch=100)
 
     assert "about 2.0 times the tokens/s, in a step of about the same length" in advice(eager).notes[0]
+
+
+def overlapping_server(folder, *, host_us, kernels, graphed_step=None):
+    """Each step launches its work, records an event, and then waits for the event of the step before."""
+    done = [0]
+
+    def step(loop):
+        began = loop.host
+        loop.pause(host_us, "schedule")
+        if len(done) == graphed_step:
+            link = {"correlation": 10**6, "device": 0, "stream": 7}
+            loop.trace.call("cudaGraphLaunch", loop.host - 5, loop.host, args=link)
+            loop.trace.span("kernel", GEMM, loop.host, loop.host + 5, 7, link, pid=0)
+        for duration, dispatch in kernels:
+            loop.run(duration, dispatch=dispatch)
+        loop.trace.call("cudaEventRecord", loop.host, loop.host + 1)
+        resumed = max(loop.host + 2, done[-1] + 1)
+        loop.trace.call("cudaEventSynchronize", loop.host + 1, resumed)
+        done.append(loop.gpu)
+        loop.host = resumed
+        loop.trace.annotation(vllm(8), began, loop.host)
+
+    return Loop(step, steps=6).trace.write(folder)
+
+
+def test_a_wait_for_the_step_before_is_not_for_this_one(tmp_path):
+    """The host bounds the step, and its wait returns amid the step's kernels. With longer ones, the GPU bounds it."""
+    path = overlapping_server(tmp_path, host_us=2000, kernels=[(100, 50)] * 16)
+    (slower_ns,) = stepclock.whatif(path, {"compute": 0.5}, steps="3:5")["predicted_ns"]
+    assert slower_ns == approx(3_200_000, rel=0.02)
+    (found,) = stepclock.advise.result(path).findings
+    assert found.finding == "host" and found.remedy.startswith("Scheduling is overlapped")
+
+
+def test_a_server_that_replays_graphs_is_told_to_capture_larger_ones(tmp_path):
+    path = overlapping_server(tmp_path, host_us=10, kernels=[(5, 40)] * 100 + [(500, 40)], graphed_step=1)
+    (found,) = stepclock.advise.result(path).findings
+    assert "Raise --max-cudagraph-capture-size" in found.remedy and "enforce-eager" not in found.remedy
+
+
+def test_a_larger_batch_reads_only_the_experts_that_it_adds(advice):
+    """16 tokens that each take 8 of 128 experts touch 64% of them, and 32 touch 87%: 1.36 times as many."""
+    found = advice(lambda loop: loop.run(9000, "fused_moe_kernel").run(1000), vllm(16), model="qwen3-30b-a3b", layers=4)
+    assert "in a step 32% longer" in found.notes[0]

@@ -2,15 +2,16 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Unpack
 
 from stepclock.attribute.advise.fixes.frameworks import REMEDIES, framework_of
-from stepclock.attribute.advise.fixes.serving import LARGER_BATCH, server_of
+from stepclock.attribute.advise.fixes.serving import LARGER_BATCH
 from stepclock.attribute.advise.pricing import Pricing, with_unreplayed_stalls
 from stepclock.attribute.advise.ranking import ranked, remainders
 from stepclock.attribute.advise.results import Advice, Finding, Together
 from stepclock.attribute.advise.search import Candidate, candidates, changing, sampled
+from stepclock.attribute.advise.server import server_of
 from stepclock.attribute.analysis import Analysis, Source, opened
 from stepclock.attribute.options import Options
 from stepclock.attribute.replay.sample import Sample
@@ -51,25 +52,26 @@ def advise(
 
 
 def advice_for(analysis: Analysis, hardware: HardwareSource | None = None, job: Request | None = None) -> Advice:
-    warnings = list(analysis.warnings)
+    job, warnings = job or Request(), list(analysis.warnings)
     sample = Sample(analysis)
     with (
-        server_of(analysis, job or Request()) as server,
+        server_of(analysis, job) as server,
         sampled(analysis, sample.steps, hardware, sample.closing_syncs),
     ):
         found = candidates(analysis, sample)
         larger_batch = changing(analysis, [LARGER_BATCH]) if server.engine else []
         (has_lost_work,) = analysis.session.column("SELECT has_lost_work FROM _sampled_traits")
         causes = {row["cause"]: row for row in analysis.session.rows(_sql("idle_causes"))}
-        warnings += _what_is_missing(analysis, hardware) + server.warnings
-        notes = server.notes()
+        notes, in_use = server.notes(), server.in_use()
+        warnings += _what_is_missing(analysis, hardware, has_model=server.has_model) + server.warnings
     pricing = Pricing(analysis, sample, causes)
     found = found if analysis.on_cpu else with_unreplayed_stalls(found, causes)
-    ranking = ranked([replace(one, fix=server.reworded(one.fix)) for one in found if server.heeds(one.fix)], pricing)
-    findings, top = [_finding(analysis, pricing, fix) for fix in ranking.advised], ranking.top
+    ranking = ranked(server.adapted(found, in_use), pricing)
+    finding = partial(_finding, analysis, job, pricing)
+    findings, top = [finding(fix) for fix in ranking.advised], ranking.top
     left = [] if analysis.on_cpu else remainders(analysis, ranking, pricing)
     unexplained_ns = round(causes["unknown"]["sampled_ns"]) if "unknown" in causes else 0
-    said = [note for topic, note in notes.items() if topic not in {finding.finding for finding in findings}]
+    said = [note for topic, note in notes.items() if topic not in {each.finding for each in findings}]
     for batch in larger_batch:
         said = server.batch_notes(batch.evidence, pricing.step_ns([batch]) / pricing.wall_ns) + said
     if has_lost_work:  # the GPU only seems to be idle
@@ -79,7 +81,7 @@ def advice_for(analysis: Analysis, hardware: HardwareSource | None = None, job: 
         said.append("On the host's clock, only recomputation, gc, exposed comm and stragglers are judged.")
     return Advice(
         list(_COLUMNS),
-        [{name: getattr(finding, name) for name in _COLUMNS} for finding in findings],
+        [{name: getattr(each, name) for name in _COLUMNS} for each in findings],
         warnings,
         _COLUMNS,
         run=analysis.run,
@@ -91,9 +93,9 @@ def advice_for(analysis: Analysis, hardware: HardwareSource | None = None, job: 
         profiled_ns=round(analysis.mean_step_ns),
         has_steps=analysis.has_steps,
         findings=findings,
-        options=[_finding(analysis, pricing, fix) for fix in ranking.options],
+        options=[finding(fix) for fix in ranking.options],
         together=Together([fix.fix.finding for fix in top], **pricing.figures(top)) if len(top) > 1 else None,
-        later=[_finding(analysis, pricing, fix, after=top) for fix in ranking.later],
+        later=[finding(fix, after=top) for fix in ranking.later],
         remainders=left,
         notes=said,
         command=shlex.join(["stepclock", "advise", *analysis.same_source]),
@@ -101,7 +103,9 @@ def advice_for(analysis: Analysis, hardware: HardwareSource | None = None, job: 
     )
 
 
-def _finding(analysis: Analysis, pricing: Pricing, candidate: Candidate, after: Sequence[Candidate] = ()) -> Finding:
+def _finding(
+    analysis: Analysis, job: Request, pricing: Pricing, candidate: Candidate, after: Sequence[Candidate] = ()
+) -> Finding:
     fix, places = candidate.fix, candidate.evidence.places
     words, figures = fix.words(candidate.evidence), pricing.figures([candidate], after)
     saves_launches = not fix.role and fix.shown_by != "comm" and figures["saved_ns"] > 1.2 * candidate.evidence.time_ns
@@ -110,6 +114,8 @@ def _finding(analysis: Analysis, pricing: Pricing, candidate: Candidate, after: 
     )
     named = (" at ".join(filter(None, [place.place, place.source]))[:200] for place in places[:3] if place.place)
     command, *flags = fix.shown_by.split()
+    if command == "serving":
+        flags += job.flags()
     return Finding(
         finding=fix.finding,
         title=words.title,
@@ -127,7 +133,7 @@ def _finding(analysis: Analysis, pricing: Pricing, candidate: Candidate, after: 
     )
 
 
-def _what_is_missing(analysis: Analysis, hardware: HardwareSource | None) -> list[Notice]:
+def _what_is_missing(analysis: Analysis, hardware: HardwareSource | None, *, has_model: bool) -> list[Notice]:
     if analysis.on_cpu:
         return []
     if good_rates(analysis.gpu, hardware) is None:
@@ -137,7 +143,7 @@ def _what_is_missing(analysis: Analysis, hardware: HardwareSource | None) -> lis
             "`stepclock advise` takes them from --hardware FILE, which `stepclock collect calibrate` writes"
         )
         return [Notice("unknown_gpu", text)]
-    if not analysis.session.column("SELECT count(shape) FROM _sampled_work")[0]:
+    if not has_model and not analysis.session.column("SELECT count(shape) FROM _sampled_work")[0]:
         text = f"no work has known shapes, so savings in kernels are rougher: {analysis.how_to_record('shapes')}"
         return [Notice("no_shapes", text)]
     return []

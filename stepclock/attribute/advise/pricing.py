@@ -29,14 +29,14 @@ class Pricing:
         (self.traced_step,) = analysis.session.rows(_sql("mean_step"))
         self.clock = Clock(sample, measured_ns, profiled_ns)
         self._work_ns = max(sample.gpu_ns(), 1)
-        self._known: dict[tuple[frozenset[str], int], float] = {}
+        self._known: dict[tuple[frozenset[Candidate], int], float] = {}
         self.wall_ns = self.step_ns([])
         noise = 0 if measured_ns else _STEP_DOUBT
         self.wall_range_ns = self.step_ns([], -1) * (1 - noise), self.step_ns([], 1) * (1 + noise)
 
     def step_ns(self, fixes: Sequence[Candidate], side: int = 0) -> float:
         """`side` is -1 for the best case and 1 for the worst."""
-        key = frozenset(fix.fix.finding for fix in fixes), side
+        key = frozenset(fixes), side
         if key not in self._known:
             edits = [edit for fix in fixes for edit in fix.edits[1 + side]]
             replayed = self.clock.step_ns(edits, side) + self._rare_ns

@@ -208,7 +208,9 @@ LEFT JOIN exposed USING (trace_id, event_id);
 CREATE TEMP TABLE _served_work AS
 WITH parted AS (
     SELECT
-        w.*, s.kind AS step_kind, left(regexp_extract(name, '^(?:void )?([^<(]*)', 1), 70) AS place,
+        w.*, s.kind AS step_kind,
+        -- CUTLASS kernels share one name, and differ in their template arguments.
+        left(regexp_extract(name, '^(?:void )?(?:cutlass::(?:device_kernel|Kernel2?)<(?:\w+::enable_\w+<)?)?([^<>(]*)', 1), 70) AS place,
         CASE WHEN bucket = 'attention' THEN 'attention' WHEN category = 'moe_gemm' THEN 'experts' ELSE 'gemm' END AS part,
         CASE part WHEN 'attention' THEN attention_floor_ns WHEN 'experts' THEN experts_floor_ns ELSE gemm_floor_ns END
             AS part_floor_ns

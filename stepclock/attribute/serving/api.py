@@ -26,7 +26,7 @@ _STEPS = """SELECT kind, cycle, step, requests, tokens, kv_tokens, avg(wall_ns) 
 FROM serving_steps
 GROUP BY ALL
 ORDER BY cycle, step, kind, requests, tokens, kv_tokens"""
-_HOST_BOUND = 0.2  # of the step in gaps between launches, from which the profiler's own cost matters
+_HOST_BOUND = 0.2  # of the step in gaps, from which the profiler's own cost matters
 
 
 @dataclass(frozen=True)
@@ -144,9 +144,9 @@ def _what_is_missing(analysis: Analysis, rows: list[Row], found: Served) -> list
             f"no peaks are known for {analysis.gpu or 'an unnamed GPU'}: give --gpu, or --peak-gb-s and --peak-tflops"
         )
         notices.append(Notice("no_peak", text))
-    untimed = [row for row in rows if row["unprofiled_ns"] is None]
-    if not analysis.on_cpu and any(row["launch_gaps_ns"] > _HOST_BOUND * row["wall_ns"] for row in untimed):
-        text = "the GPU waits for launches, which the profiler slows: `stepclock advise` estimates the step without it"
+    gaps = [(row["launch_gaps_ns"] + row["scheduler_ns"], row) for row in rows if row["unprofiled_ns"] is None]
+    if not analysis.on_cpu and any(gaps_ns > _HOST_BOUND * row["wall_ns"] for gaps_ns, row in gaps):
+        text = "the GPU waits for the host, which the profiler slows: `stepclock advise` estimates the step without it"
         notices.append(Notice("profiler_overhead", text))
     return notices
 

@@ -6,11 +6,13 @@ WITH timed AS (
     SEMI JOIN _inference_steps USING (trace_id, device, step)
     GROUP BY ALL
 ),
+-- A format counts from a tenth of the time, since the output head keeps 16 bits and can outweigh a small model's layers.
 formats AS (
-    SELECT category, sum(total_ns) AS total_ns, _gemm_format(name) AS format
+    SELECT category, _gemm_format(name) AS format, sum(total_ns) AS format_ns
     FROM timed
     WHERE category IN ('gemm', 'moe_gemm')
-    GROUP BY ALL
+    GROUP BY category, format
+    QUALIFY format_ns > 0.1 * sum(format_ns) OVER (PARTITION BY category)
 ),
 -- As vLLM and SGLang describe them. With attention in replicas, SGLang's `attention_tp` is the smaller group.
 groups AS (
@@ -22,8 +24,9 @@ groups AS (
 )
 SELECT
     groups.*,
-    (SELECT arg_max_null(format, total_ns) FROM formats WHERE category = 'gemm') AS dense_format,
-    (SELECT arg_max_null(format, total_ns) FROM formats WHERE category = 'moe_gemm') AS expert_format,
+    (SELECT arg_max(format, format_ns) FROM formats WHERE category = 'gemm') AS dense_format,
+    (SELECT arg_max(format, format_ns) FROM formats WHERE category = 'moe_gemm') AS expert_format,
+    (SELECT any_value('fp8') FROM timed WHERE _shows_fp8_cache(bucket, category, name)) AS kv_format,
     EXISTS (FROM timed WHERE bucket = 'comm') AS has_comm,
     (SELECT max(world_size) FROM traces) AS world_size
 FROM groups

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from os import PathLike
 from typing import Any
 
 from stepclock.attribute.analysis import Analysis
@@ -48,6 +49,11 @@ class Request:
                 flag = name.replace("_", "-")
                 raise StepclockError(f"--{flag} is one of {', '.join(BYTES)}, not {getattr(self, name)!r}")
         Roofs(self.gpu, self.peak_tflops, self.peak_gb_s)  # checks them
+
+    def flags(self) -> list[str]:
+        """The same on a command line, less a model that is given as an object."""
+        given = {name: value for name, value in vars(self).items() if isinstance(value, str | int | float | PathLike)}
+        return [word for name, value in given.items() for word in (f"--{name.replace('_', '-')}", str(value))]
 
 
 @dataclass(frozen=True)
@@ -135,13 +141,14 @@ def _precision(request: Request, model: ModelShape, manifest: Row, hints: Row, w
     plain = plain_format(model.config, manifest.get("dtype"))
     given = {"weights": request.weights, "experts": request.expert_weights or request.weights, "kv": request.kv_cache}
     known = stated_formats(model.config) | {part: name for part, name in given.items() if name}
-    for part, seen, flag in (
-        ("weights", hints["dense_format"], "--weights"),
-        ("experts", model.expert_layers and hints["expert_format"], "--expert-weights"),
+    for part, what, seen, flag in (
+        ("weights", "weights", hints["dense_format"], "--weights"),
+        ("experts", "experts", model.expert_layers and hints["expert_format"], "--expert-weights"),
+        ("kv", "a cache", hints["kv_format"], "--kv-cache"),
     ):
         if seen and part not in known:
             known[part] = seen
-            text = f"the kernels' names show {part} in {seen}, and limits assume so: if that is wrong, give {flag}"
+            text = f"the kernels' names show {what} in {seen}, and limits assume so: if that is wrong, give {flag}"
             warnings.append(Notice("precision_assumed", text))
     weights = known.get("weights", plain)
     return Precision(plain, weights, known.get("experts", weights), known.get("kv", plain))

@@ -21,6 +21,10 @@ CASE
     WHEN regexp_matches(name, '(?i)fp8|float8|e4m3|a8w8|w8a8|Cijk_\w+_F8|nvjet_(sm\d+_)?qq') THEN 'fp8'
 END;
 
+-- Whether the name of a kernel of attention, or of one that writes the cache, shows a cache of 8 bits.
+CREATE MACRO _shows_fp8_cache(bucket, category, name) AS
+(bucket = 'attention' OR category = 'kv_cache') AND regexp_matches(name, '(?i)fp8([^k]|$)|Fp8KVCacheDataType\)[1-9]|e4m3|e5m2');
+
 -- The steps that have a kind, and those of a trace that shows no training. With --batch, those are taken to decode.
 CREATE TEMP TABLE _inference_steps AS
 SELECT

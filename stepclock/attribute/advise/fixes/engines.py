@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 class Engine(NamedTuple):
     graphs: str
+    graph_sizes: str  # where graphs are in use, but not for these steps
     overlap: str
     fusing: str
     weights: str
@@ -14,8 +15,9 @@ class Engine(NamedTuple):
     batch: str  # how to allow more requests in a step
 
 
-_VLLM = Engine(
-    graphs="Drop --enforce-eager, and see that the captured sizes (--max-cudagraph-capture-size) reach this batch.",
+VLLM = Engine(
+    graphs="Drop --enforce-eager or cudagraph_mode NONE, and see that --max-cudagraph-capture-size reaches this batch.",
+    graph_sizes="Raise --max-cudagraph-capture-size to the tokens of these steps.",
     overlap="In vLLM that is --async-scheduling, which is now the default unless a feature turns it off.",
     fusing="vLLM compiles the model unless --enforce-eager is given.",
     weights="Serve an FP8 checkpoint, or give --quantization fp8_per_tensor (fp8 in older releases).",
@@ -26,6 +28,8 @@ _VLLM = Engine(
 _SGLANG = Engine(
     graphs="Drop --disable-decode-cuda-graph, and see that --cuda-graph-max-bs-decode reaches this batch. In older "
     "releases they are --disable-cuda-graph and --cuda-graph-max-bs.",
+    graph_sizes="Raise --cuda-graph-max-bs-decode (--cuda-graph-max-bs in older releases) or "
+    "--cuda-graph-max-bs-prefill.",
     overlap="SGLang does, unless --disable-overlap-schedule is given or a feature turns it off.",
     fusing="Try --enable-torch-compile.",
     weights="Serve an FP8 checkpoint, or give --quantization fp8.",
@@ -35,6 +39,7 @@ _SGLANG = Engine(
 )
 _TENSORRT_LLM = Engine(
     graphs="Give cuda_graph_config a max_batch_size that reaches this batch, with enable_padding.",
+    graph_sizes="Raise cuda_graph_config's max_batch_size, with enable_padding. Those graphs are for decoding.",
     overlap="TensorRT-LLM does, unless disable_overlap_scheduler is set.",
     fusing="Try torch_compile_config.",
     weights="Serve an FP8 checkpoint.",
@@ -45,6 +50,7 @@ _TENSORRT_LLM = Engine(
 SCRIPT = Engine(
     graphs='In transformers, generate(cache_implementation="static") does so for decoding. Elsewhere, use '
     'torch.compile(model, mode="reduce-overhead") with a cache of fixed size.',
+    graph_sizes="Pad their inputs to a few fixed shapes, and capture those too.",
     overlap="In a loop of your own, feed each token back on the GPU, and read it on the host a step later.",
     fusing='torch.compile does that. In transformers, generate(cache_implementation="static") compiles decoding.',
     weights="Load an FP8 checkpoint, or quantise the linear layers with torchao.",
@@ -52,7 +58,7 @@ SCRIPT = Engine(
     attention="Try another attention kernel, such as cuDNN's or FlashAttention 3.",
     batch="Pass more prompts at once.",
 )
-_BY_MARKER = {r"execute_": _VLLM, r"step\[": _SGLANG, r"\[Executor\]": _TENSORRT_LLM}
+_BY_MARKER = {r"execute_": VLLM, r"step\[": _SGLANG, r"\[Executor\]": _TENSORRT_LLM}
 
 
 def engine_of(marker: str | None, *, has_sglang_ops: bool) -> Engine:

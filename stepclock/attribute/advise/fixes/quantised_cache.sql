@@ -2,4 +2,4 @@
 SELECT trace_id, weight, event_id, time_ns, place, dur_ns * (1 - explained / 2) AS new_ns
 FROM _served_work
 WHERE part = 'attention' AND step_kind = 'decode' AND coalesce(_served().kv_value_bytes, 2) = 2
-    AND NOT EXISTS (FROM _sampled_work WHERE bucket = 'attention' AND regexp_matches(name, '(?i)fp8([^k]|$)|Fp8KVCacheDataType\)[1-9]|e4m3|e5m2'))
+    AND NOT EXISTS (FROM _sampled_work WHERE _shows_fp8_cache(bucket, category, name))

@@ -12,7 +12,7 @@ SELECT
     trace_id, weight, event_id AS sync_id, host_start_ns, host_ns, 0 AS kept,
     -- Syncs with no launch between them are one wait.
     if(host_ns = max(host_ns) OVER (PARTITION BY trace_id, last_work_id), host_ns, NULL) AS time_ns,
-    coalesce(op, name) AS place, if(completes_copy, source, NULL) AS source
+    coalesce(op, name) AS place, if(completes_copy, source, NULL) AS source, name AS detail
 FROM syncs
 UNION ALL BY NAME
 SELECT trace_id, weight, event_id, 0 AS new_ns, host_start_ns, host_ns, 0 AS kept FROM reads
