@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 from click.testing import CliRunner
 
+from stepclock.base.resources import Resources
 from stepclock.cli.main import main
 from stepclock.render import progress
 from stepclock.store import database, stored_views
@@ -45,6 +46,19 @@ def unbound_views():
     """Binding the views that a database keeps for the plain shell would add a second to each new one."""
     with mock.patch.object(database, "create_views", stored_views.create_unbound_views):
         yield
+
+
+@pytest.fixture(autouse=True)
+def one_job(request, monkeypatch):
+    """Test processes fill the cores, and more threads on a tiny trace only add a seventh to its CPU time.
+
+    The tests of loading, of the reference traces and of whole processes keep the default.
+    """
+    if not {"loading", "test_reference_traces.py"} & set(request.path.parts[-2:]):
+        choose = Resources.choose
+        monkeypatch.setattr(
+            Resources, "choose", lambda jobs=None, memory_limit=None: choose(1 if jobs is None else jobs, memory_limit)
+        )
 
 
 @pytest.fixture

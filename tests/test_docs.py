@@ -16,7 +16,12 @@ from stepclock.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-STARTING_OTHERS = ("collecting", "calibration", "clusters", "crosscheck")  # torch, Dask or HolisticTraceAnalysis
+ALWAYS_RUN = (
+    "README",
+    "advice",
+    "decompose",
+    "serving",
+)  # each example is a process, so the other pages are slow tests
 BLOCK = re.compile(r"^```(sh|python)( not-run)?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -34,11 +39,11 @@ def shown_output(page, code):
     return [line for line in shown[1].splitlines() if line != "…"] if shown else []
 
 
-def slow_if_it_starts_others(page):
-    return pytest.param(page, marks=[pytest.mark.slow] * (page.stem in STARTING_OTHERS))
+def with_its_marks(page):
+    return pytest.param(page, marks=[pytest.mark.slow] * (page.stem not in ALWAYS_RUN))
 
 
-@each([slow_if_it_starts_others(page) for page in PAGES if blocks(page, run=True)])
+@each([with_its_marks(page) for page in PAGES if blocks(page, run=True)])
 def test_examples_run(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     environment = os.environ | {

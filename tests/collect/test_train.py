@@ -10,6 +10,7 @@ from stepclock.collect import machine, training_model  # noqa: E402
 from stepclock.collect.settings import TrainSettings  # noqa: E402
 
 
+@pytest.mark.slow
 def test_zero_2_on_two_ranks_reaches_a_report(cli, report, saved, tmp_path):
     run, store = tmp_path / "run", tmp_path / "runs.duckdb"
     options = "--model tiny --seq 32 --batch 2 --nproc 2 --warmup 1 --timed 3 --profiled 2"

@@ -133,6 +133,7 @@ def test_a_pipelines_waiting_is_its_bubble(tmp_path, cli):
         ("output_step", None),
     ],
 )
+@pytest.mark.slow_variants
 def test_a_groups_name_tells_its_parallelism(tmp_path, description, expected):
     trace = Trace().kernel(ALL_REDUCE, 100, 200, args=collective("allreduce", 8, 8, [0, 1], description=description))
     assert stepclock.comm(trace.write(tmp_path))["parallelism"].to_list() == [expected]

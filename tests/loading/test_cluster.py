@@ -51,6 +51,7 @@ def dask(folder, program, *arguments):
             process.kill()
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_that_loses_a_worker_gives_the_local_results(tmp_path, cli):
     pytest.importorskip("distributed")
     store, contact = tmp_path / "store.parquet", tmp_path / "scheduler.json"

@@ -36,6 +36,7 @@ def alter(db, sql):
 
 
 @pytest.mark.usefixtures("bound_views")
+@pytest.mark.slow
 def test_plain_duckdb_sees_the_same_views_and_nothing_of_a_failed_load(db, tmp_path):
     (write_job(tmp_path / "bad", pid=7) / "rank1.pt.trace.json.gz").write_bytes(b"")
     with pytest.raises(StepclockError, match="is empty"):

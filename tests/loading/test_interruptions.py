@@ -105,7 +105,7 @@ def assert_whole_and_resumes(job, store, monkeypatch):
     assert not list(store.parent.glob("*.wal")) and not list(store.parent.glob("*/traces/*/.*"))
 
 
-@pytest.mark.parametrize("point", range(POINTS))
+@pytest.mark.parametrize("point", [pytest.param(n, marks=[pytest.mark.slow] * (n == 0)) for n in range(POINTS)])
 @pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGINT], ids=["kill", "ctrl-c"])
 def test_a_stopped_load(scene, tmp_path, monkeypatch, signal_number, point):
     job, earlier, lines = scene

@@ -76,7 +76,7 @@ def failure(suggestion, source, query_file):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.slow_variants
+@pytest.mark.slow
 def test_what_we_suggest_runs_and_shows_something(kind, tmp_path):
     source, page, query_file = tmp_path / "run.duckdb", tmp_path / "page.html", tmp_path / "query.sql"
     query_file.write_text("FROM rank_split")
