@@ -104,6 +104,10 @@ class Analysis:
         return read_manifest(texts[0].encode(), "the stored manifest") if len(texts) == 1 else None
 
     @cached_property
+    def has_shapes(self) -> bool:
+        return bool(self.session.column("SELECT EXISTS (FROM _detailed_events WHERE input_dims IS NOT NULL)")[0])
+
+    @cached_property
     def gpu(self) -> str | None:
         """The name of the GPU that most ranks ran on."""
         named = self.session.column("SELECT mode(gpu) FROM devices")[0] or (self.manifest or {}).get("gpu")

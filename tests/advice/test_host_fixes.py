@@ -67,11 +67,12 @@ def test_a_job_that_replays_a_graph_is_not_advised_one(tmp_path):
     assert "launch" not in predicted_us(step, tmp_path)
 
 
-def test_the_profilers_cost_is_taken_out_of_a_host_bound_step_and_widens_the_range(tmp_path):
-    result = advice(launches, tmp_path)
+@pytest.mark.parametrize(("dims", "share_left"), [([[8, 8]] * 2, 0.48), ((), 0.52)])
+def test_the_profilers_cost_is_taken_out_of_a_host_bound_step_and_widens_the_range(tmp_path, dims, share_left):
+    result = advice(lambda loop: [loop.run(5, dims=dims, dispatch=40) for _ in range(100)], tmp_path)
     assert (result.profiled_ns, result.wall_source) == (approx(4e6, rel=0.01), "estimate")
     assert result.wall_low_ns < result.wall_ns < result.wall_high_ns < result.profiled_ns
-    assert result.wall_ns == approx(0.48 * 4e6, rel=0.05)
+    assert result.wall_ns == approx(share_left * 4e6, rel=0.05)
 
 
 def test_a_step_that_the_gpu_bounds_loses_nothing_to_the_profiler(tmp_path):

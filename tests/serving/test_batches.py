@@ -153,3 +153,12 @@ def test_a_profiler_step_around_each_pass_takes_its_batch(tmp_path):
 def test_a_recorded_generate_call(shared):
     found = batches(shared / "recorded/workloads/generate")
     assert found == [("prefill", 4, 4096, 4096), *(("decode", 4, 4, 4 * (1024 + n)) for n in range(1, 12))]
+
+
+def test_older_vllm_markers_own_up_to_the_chunks_that_they_hide(tmp_path):
+    def warned(*labels):
+        report = stepclock.serving.result(server([(label, 100) for label in labels]).write(tmp_path))
+        return "hidden_chunks" in [warning.code for warning in report.warnings]
+
+    assert warned("execute_new_1_cached_3", "execute_new_0_cached_4")
+    assert not warned("execute_new_0_cached_4", "execute_new_0_cached_4")

@@ -59,7 +59,7 @@ def test_the_slowest_part_is_set_against_its_limit(advice):
     assert slow.predicted_ns == approx(5_400_000 + 313_000 / 0.75, rel=0.01)
     options = by_name(found.options)
     assert options["quantised_weights"].saved_ns == approx(2_500_000, rel=0.01)  # half, without the output head
-    assert options["quantised_cache"].saved_ns == approx(313_000 / 0.75 / 2, rel=0.03)
+    assert options["quantised_cache"].saved_ns == approx(0.3 * 313_000 / 0.75, rel=0.03)
 
 
 @pytest.mark.parametrize(("kernel", "is_offered"), [(GEMM, True), ("sm90_xmma_gemm_e4m3bf16_e4m3f32_f32_tn_n", False)])

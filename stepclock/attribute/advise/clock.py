@@ -9,6 +9,7 @@ from stepclock.attribute.replay.sample import Edit, Sample
 EVENT_COST_NS = {"op": 2100.0, "annotation": 2100.0, "call": 7000.0, "frame": 300.0}
 # A slower host pays more for each. On fast and slow ones alike, the profiler took about half of the time in dispatch.
 _SHARE_OF_DISPATCH = 0.52
+_SHARE_WITHOUT_SHAPES = 0.48
 _LEAST_COST, _MOST_COST = 0.5, 4.0  # times the usual
 _LOW_COST, _HIGH_COST = 0.7, 1.2  # the true cost lies between these multiples of the estimate
 _MOST_GAP_COST_NS = 300.0  # what the profiler may add between two kernels
@@ -18,11 +19,14 @@ _HALVINGS = 7
 class Clock:
     """Takes out each event's cost: as estimated for this host, or as much as gives the unprofiled `measured_ns`."""
 
-    def __init__(self, sample: Sample, measured_ns: float | None, profiled_ns: float | None) -> None:
+    def __init__(
+        self, sample: Sample, measured_ns: float | None, profiled_ns: float | None, *, has_shapes: bool
+    ) -> None:
         self._sample = sample
         self._unedited: dict[float, float] = {}  # the step, by the cost
         self.source: Literal["manifest", "estimate"] = "manifest" if measured_ns else "estimate"
-        self._cost, self._scale = _estimated_cost(sample), 1.0
+        self._share = _SHARE_OF_DISPATCH if has_shapes else _SHARE_WITHOUT_SHAPES
+        self._cost, self._scale = _estimated_cost(sample, self._share), 1.0
         if measured_ns:
             self._cost = self._matching_cost(measured_ns)
             self._scale = measured_ns / self._replayed(self._cost)  # what the host's share does not explain
@@ -37,7 +41,7 @@ class Clock:
             return self._scale * self._replayed(self._cost * _LOW_COST, edits)
         # Compiled code records few events, and yet the profiler can slow it nearly as much as it does dispatch.
         costs = _event_costs(self._cost * _HIGH_COST) | {"kernel": _MOST_GAP_COST_NS}
-        return self._scale * max(self._sample.step_ns(edits, costs, _SHARE_OF_DISPATCH), 1)
+        return self._scale * max(self._sample.step_ns(edits, costs, self._share), 1)
 
     def _replayed(self, cost: float, edits: Sequence[Edit] = ()) -> float:
         if not edits and cost in self._unedited:
@@ -63,8 +67,8 @@ def _event_costs(multiple: float) -> dict[str, float]:
     return {kind: multiple * usual for kind, usual in EVENT_COST_NS.items()}
 
 
-def _estimated_cost(sample: Sample) -> float:
+def _estimated_cost(sample: Sample, share: float) -> float:
     """As a multiple of the usual cost. Frames only add to the time, so they are left out of the profiler's half."""
-    whole_ns = {kind: usual / (1 if kind == "frame" else _SHARE_OF_DISPATCH) for kind, usual in EVENT_COST_NS.items()}
+    whole_ns = {kind: usual / (1 if kind == "frame" else share) for kind, usual in EVENT_COST_NS.items()}
     multiple = sample.host_ns_per_cost(whole_ns, _MOST_COST)
     return 1 if multiple is None else max(multiple, _LEAST_COST)

@@ -27,7 +27,7 @@ class Pricing:
             for time_ns in (analysis.unprofiled_step_ns, analysis.mean_step_ns)
         )
         (self.traced_step,) = analysis.session.rows(_sql("mean_step"))
-        self.clock = Clock(sample, measured_ns, profiled_ns)
+        self.clock = Clock(sample, measured_ns, profiled_ns, has_shapes=analysis.has_shapes)
         self._work_ns = max(sample.gpu_ns(), 1)
         self._known: dict[tuple[frozenset[Candidate], int], float] = {}
         self.wall_ns = self.step_ns([])

@@ -53,7 +53,7 @@ def sampled(
         "_sampled_steps": _table(rows, types),
         "_closing_syncs": _table(syncs, "trace_id BIGINT, event_id BIGINT"),
     }
-    if not analysis.session.column("SELECT EXISTS (FROM _detailed_events WHERE input_dims IS NOT NULL)")[0]:
+    if not analysis.has_shapes:
         tables["_sampled_costs"] = " AS FROM _no_sampled_costs"
         analysis.session.define("_no_sampled_costs")
     with analysis.session.overriding(tables | _rates(analysis, hardware)):

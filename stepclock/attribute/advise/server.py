@@ -145,7 +145,9 @@ def _changes(finding: str, found: Evidence, engine: Engine, in_use: InUse) -> di
     }
     if finding == "slow_part" and (found.largest.detail or "").startswith("attention"):
         remedies[finding] = engine.attention
-    if in_use.has_graphs:
+    if found.largest.detail == "pieces":
+        remedies["launch"] = f"Attention runs between pieces of graphs: replay one graph a step. {engine.whole_graphs}"
+    elif in_use.has_graphs:
         remedies["launch"] = f"Other steps replay CUDA graphs, and these could too. {engine.graph_sizes}"
     if in_use.has_overlap:
         if finding == "sync":  # it is not the scheduler's

@@ -27,6 +27,7 @@ SELECT
     (SELECT arg_max(format, format_ns) FROM formats WHERE category = 'gemm') AS dense_format,
     (SELECT arg_max(format, format_ns) FROM formats WHERE category = 'moe_gemm') AS expert_format,
     (SELECT any_value('fp8') FROM timed WHERE _shows_fp8_cache(bucket, category, name)) AS kv_format,
+    EXISTS (FROM _inference_steps WHERE regexp_matches(label, '^execute_new_[1-9]')) AS may_hide_chunks,
     EXISTS (FROM timed WHERE bucket = 'comm') AS has_comm,
     (SELECT max(world_size) FROM traces) AS world_size
 FROM groups

@@ -20,6 +20,11 @@ from stepclock.store.engine import literal
 
 _sql = sql_beside(__file__)
 _LARGEST = 2**30
+_HIDDEN_CHUNKS = Notice(
+    "hidden_chunks",
+    "these older vLLM markers count a prompt's later chunks as decoding, so some decode steps may be mixed: "
+    "trust their median, and not their mean or p99",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +91,8 @@ def served(analysis: Analysis, request: Request) -> Iterator[Served]:
     with session.overriding({name: f"() AS {literal(value)}::BIGINT" for name, value in given.items()}):
         (hints,) = session.rows(_sql("hints"))
         found, settings = Served(), {}
+        if hints["may_hide_chunks"]:
+            found.warnings.append(_HIDDEN_CHUNKS)
         if model := _model(request, manifest, found.warnings):
             layout = _layout(request, model, hints, found.warnings)
             precision = _precision(request, model, manifest, hints, found.warnings)

@@ -59,32 +59,39 @@ SELECT
     prefill_tokens + decode_tokens AS tokens, prefill_kv_tokens + decode_kv_tokens AS kv_tokens
 FROM grouped;
 
--- The steps within SGLang's range for a draft model's catching up. Without details, their markers look like any draft's.
-CREATE VIEW _catching_up AS
+-- The steps within SGLang's ranges for a draft model, and whether it catches up there. Without details, such a marker looks
+-- like any draft's, and before SGLang 1.0 like the served model's.
+CREATE VIEW _drafting_steps AS
 WITH ranges AS (
-    SELECT trace_id, start_ns, dur_ns FROM _events WHERE kind = 'annotation' AND name = 'draft_extend'
+    SELECT trace_id, start_ns, dur_ns, name FROM _events WHERE kind = 'annotation' AND name IN ('draft', 'draft_extend')
 ),
 launches AS (
     SELECT trace_id, device, step, launch_ns AS at_ns
     FROM _kernels
     SEMI JOIN ranges USING (trace_id)
-    WHERE starts_with(annotation, 'step[DRAFT')
+    WHERE starts_with(annotation, 'step[')
 )
-SELECT DISTINCT trace_id, device, step, true AS catches_up FROM _instants_in_spans('launches', 'ranges');
+SELECT trace_id, device, step, bool_or(name = 'draft_extend') AS catches_up
+FROM _instants_in_spans('launches', 'ranges')
+GROUP BY ALL;
 
 -- Each step that has a kind, with its batch. An iteration is one pass of the served model with its draft passes, and has
 -- that pass's number. A draft belongs to the pass after it, unless it catches up on the one before.
 CREATE VIEW _step_batches AS
+WITH passes AS (
+    SELECT s.trace_id, s.device, s.step, s.kind, b.* REPLACE (if(catches_up IS NULL, pass, 'draft') AS pass), catches_up
+    FROM _steps AS s
+    JOIN _label_batches AS b USING (label)
+    LEFT JOIN _drafting_steps USING (trace_id, device, step)
+)
 SELECT
-    s.trace_id, s.device, s.step, s.kind, b.*,
+    * EXCLUDE (catches_up),
     CASE
         WHEN pass IS DISTINCT FROM 'draft' THEN step
         WHEN catches_up OR regexp_matches(label, 'EXTEND| toks=| c_sq=') THEN max(if(pass = 'draft', NULL, step)) OVER so_far
         ELSE min(if(pass = 'draft', NULL, step)) OVER to_come
     END AS iteration
-FROM _steps AS s
-JOIN _label_batches AS b USING (label)
-LEFT JOIN _catching_up USING (trace_id, device, step)
+FROM passes
 WINDOW so_far AS (PARTITION BY trace_id, device ORDER BY step), to_come AS (PARTITION BY trace_id, device ORDER BY step DESC);
 
 -- The forward calls that `stepclock record --forward` timed with the profiler off, by their size.

@@ -5,7 +5,7 @@ WITH decoding AS (
     SELECT w.*, requests, coalesce(tokens, requests) AS tokens, category = 'gemm' AND op IS DISTINCT FROM 'aten::bmm' AS is_dense
     FROM _sampled_work AS w
     JOIN _iteration_batches AS b USING (trace_id, device, step)
-    WHERE b.kind = 'decode' AND requests > 0
+    WHERE b.kind = 'decode' AND requests > 0 AND (tokens IS NOT NULL OR pass IS NULL)
 ),
 batch AS (
     SELECT round(avg(requests))::BIGINT::VARCHAR AS detail
