@@ -1,7 +1,7 @@
 """The jobs, by set and by mistake.
 
-Constants were set on `fit`, and `final` was held out. `check` is kept to be held out next, `host` has jobs that the
-host bounds, and `more` has the other fixes; none of these three has been measured.
+Constants were set on `fit`, on `host`, whose jobs the host bounds, and on `more`, which has the other fixes.
+`check` and `final` were held out.
 """
 
 from dataclasses import replace

@@ -29,7 +29,7 @@ FINDINGS = {
     "old_attention": "old_attention",
     "recompute": "recompute",
     "allocator": "allocator",
-    "gc": "gc",
+    "gc": "host",  # without stacks, a collection shows only as a pause
 }
 LARGE_SAVING = 0.3
 CLOSE = 0.15
