@@ -52,14 +52,14 @@ def test_a_server_never_hears_of_loaders_or_optimizers(advice):
 
 
 def test_the_slowest_part_is_set_against_its_limit(advice):
-    """Llama 3.1 8B reads 15.0 GB of weights in 4.48 ms, and 8,000 cached tokens in 0.313."""
-    found = advice(lambda loop: loop.run(3000, ATTENTION).run(5000).run(400), model="llama-3.1-8b")
+    """Llama 3.1 8B reads 15.0 GB of weights in 4.48 ms, and 16,000 cached tokens in 0.626."""
+    found = advice(lambda loop: loop.run(3000, ATTENTION).run(5000).run(400), vllm(8, 2000), model="llama-3.1-8b")
     slow = by_name(found.findings)["slow_part"]
-    assert "attention" in slow.title and "allow 0.313" in slow.evidence and "--attention-backend" in slow.remedy
-    assert slow.predicted_ns == approx(5_400_000 + 313_000 / 0.75, rel=0.01)
+    assert "attention" in slow.title and "allow 0.626" in slow.evidence and "--attention-backend" in slow.remedy
+    assert slow.predicted_ns == approx(5_400_000 + 626_000 / 0.75, rel=0.01)
     options = by_name(found.options)
     assert options["quantised_weights"].saved_ns == approx(2_500_000, rel=0.01)  # half, without the output head
-    assert options["quantised_cache"].saved_ns == approx(0.3 * 313_000 / 0.75, rel=0.03)
+    assert options["quantised_cache"].saved_ns == approx(0.3 * 626_000 / 0.75, rel=0.03)
 
 
 @pytest.mark.parametrize(("kernel", "is_offered"), [(GEMM, True), ("sm90_xmma_gemm_e4m3bf16_e4m3f32_f32_tn_n", False)])
