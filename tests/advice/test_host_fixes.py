@@ -46,6 +46,16 @@ def test_without_syncs_the_host_works_while_the_gpu_does(tmp_path):
     assert predicted_us(step, tmp_path) == {"sync": approx(4000, rel=0.01)}
 
 
+@pytest.mark.parametrize(("op", "remedy"), [("aten::diff", "unmasked"), ("aten::eq", "torch.where")])
+def test_a_sync_within_transformers_has_its_own_remedy(tmp_path, op, remedy):
+    def step(loop):
+        loop.run(2, ELEMENTWISE, op).run(2, "Memcpy DtoH (Device -> Pinned)", "aten::is_nonzero", cat="gpu_memcpy")
+        loop.sync().run(4000, dispatch=900)
+
+    (found,) = advice(step, tmp_path).findings
+    assert found.finding == "sync" and remedy in found.remedy
+
+
 def launches(loop):
     for _ in range(100):
         loop.run(5, dispatch=40)

@@ -25,8 +25,14 @@ def _data_loading(found: Evidence) -> Words:
 
 
 def _sync(found: Evidence) -> Words:
-    where = found.largest.place or ""
-    if where.endswith("DeviceSynchronize"):
+    where, caution = found.largest.place or "", ""
+    if found.largest.detail == "packing" and len(found.places) == 1:
+        remedy = (
+            'transformers skips it for attention that it does not know: AttentionInterface.register("unmasked", '
+            'sdpa_attention_forward), with attn_implementation="unmasked".'
+        )
+        caution = "Attention then gets no mask, which is wrong for padding, packed sequences or a sliding window."
+    elif where.endswith("DeviceSynchronize"):
         remedy = "Remove torch.cuda.synchronize() from the loop, unless it is there for the profile alone."
     else:
         remedy = (
@@ -35,7 +41,7 @@ def _sync(found: Evidence) -> Words:
         )
     times = {0: "now and then", 1: "once", 2: "twice"}.get(round(found.count), f"{found.count:,.0f} times")
     evidence = f"The host waits for the GPU {times}, {'longest ' * (round(found.count) > 1)}in {where}"
-    return Words("Syncs empty the GPU's queue", evidence, remedy)
+    return Words("Syncs empty the GPU's queue", evidence, remedy, caution)
 
 
 def _launch(found: Evidence) -> Words:
