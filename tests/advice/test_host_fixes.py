@@ -123,6 +123,15 @@ def test_stacks_are_asked_for_only_where_there_are_none(tmp_path, cat, asks_for_
     assert (found.finding, "with_stack" in found.remedy) == ("host", asks_for_stacks)
 
 
+def test_the_pause_that_ends_the_trace_has_the_name_of_the_others(tmp_path):
+    def step(loop):
+        loop.run(100, op="aten::embedding")
+        loop.host += 10_000
+
+    (found,) = advice(step, tmp_path, steps=2).findings
+    assert [(place.place, place.count) for place in found.places] == [("code before aten::embedding", 1)]
+
+
 def test_idle_time_is_not_judged_where_kernels_are_lost(tmp_path):
     def step(loop):
         loop.run(100).trace.call("cudaLaunchKernel", loop.host, loop.host + 2, args={"correlation": 10**6 + loop.host})
