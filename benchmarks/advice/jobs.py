@@ -1,7 +1,7 @@
 """The jobs, by set and by mistake.
 
 Constants were set on `fit`, on `host`, whose jobs the host bounds, and on `more`, which has the other fixes.
-`check` and `final` were held out.
+`check` and `final` were held out. `more/fp8` needs torchao.
 """
 
 from dataclasses import replace
@@ -59,10 +59,19 @@ checkpointed = change("every layer is checkpointed", "no checkpointing", {"check
 emptied_cache = change("empty_cache() each step", "no such call", {"empty_cache": True})
 masking = change("transformers looks for packed sequences", "attention without masks", {}, {"attention": "unmasked"})
 collected = change("gc.collect() each step", "no such call", {"collect_garbage": True})
-
-TUNED = Settings(
-    *decoder("llama", 3072, 4, 8192, 24, 8), 8, 2048, precision="bf16", attention="unmasked", compile="default"
+clipped_singly = change(
+    "clip_grad_norm_(foreach=False)", "foreach=True", {"clip_foreach": False}, {"clip_foreach": True}
 )
+recompiled = change(
+    "a compiled metric meets a new shape each step",
+    "one shape",
+    {"metric_lengths": range(100, 350)},
+    {"metric_lengths": range(100, 101)},
+)
+no_fp8 = change("bf16 products", "torchao's FP8", {}, {"fp8": True})
+
+COMPILED = {"precision": "bf16", "attention": "unmasked", "compile": "default"}
+TUNED = Settings(*decoder("llama", 3072, 4, 8192, 24, 8), 8, 2048, **COMPILED)
 SERVED = {"train": False, "precision": "bf16", "attention": "unmasked"}
 WIDE_RESNET = convnet("resnet", layer_type="basic", depths=[2, 2, 2, 2], hidden_sizes=[128, 256, 512, 1024])
 
@@ -119,6 +128,11 @@ SETS = {
         "recompute": checkpointed(decoder("qwen2", 2048, 8, 5632, 16, 4), 4, 2048, precision="bf16"),
         "allocator": emptied_cache(vit(768, 12), 128, 224),
         "gc": collected(gpt2(1024, 12), 8, 1024),
+        "gc-stacks": collected(bert(1024, 12), 24, 512, stacks=True),
+        "compile": recompiled(bert(768, 12), 16, 512),
+        "around_optimizer": clipped_singly(bert(512, 24), 8, 128, attention="unmasked"),
+        "around_optimizer-large": clipped_singly(bert(1024, 24), 8, 512, attention="unmasked"),
+        "fp8": no_fp8(decoder("llama", 4096, 2, 14336, 32, 8), 8, 2048, **COMPILED),
         "syncs-packing": masking(decoder("mistral", 1536, 8, 4096, 12, 4), 8, 1024, monitor="activations"),
         "tuned": Job("none: compiled, in bf16, with a fused optimizer", None, TUNED, None),
     },

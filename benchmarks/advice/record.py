@@ -14,6 +14,7 @@ import os
 import statistics
 import time
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
@@ -37,12 +38,13 @@ def seconds_a_step(step, steps: int) -> float:
     return (time.perf_counter() - start) / steps
 
 
-def record_trace(step, path: Path) -> None:
+def record_trace(step, path: Path, stacks: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with profile(
         activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA],
         schedule=schedule(wait=0, warmup=2, active=3, repeat=1),
         record_shapes=True,
+        with_stack=stacks,
         on_trace_ready=lambda profiler: profiler.export_chrome_trace(str(path)),
     ) as profiler:
         for number in range(5):
@@ -54,8 +56,9 @@ def record_trace(step, path: Path) -> None:
 
 def run_side(out: Path, group: str, name: str, side: str, warming, parent) -> None:
     torch.manual_seed(0)
+    settings = getattr(SETS[group][name], side)
     with warming:
-        step = build_step(getattr(SETS[group][name], side), "cuda")
+        step = build_step(settings, "cuda")
         seconds_a_step(step, 2)
         torch.cuda.empty_cache()
     parent.send("ready")
@@ -64,7 +67,7 @@ def run_side(out: Path, group: str, name: str, side: str, warming, parent) -> No
     steps = max(LEAST_STEPS, math.ceil(BLOCK_S / seconds_a_step(step, 3)))
     # Timing comes first, since a profiler leaves overhead behind in its process.
     blocks_ms = [1e3 * seconds_a_step(step, steps) for _ in range(BLOCKS)]
-    record_trace(step, out / group / name / side / "rank0.pt.trace.json.gz")
+    record_trace(step, out / group / name / side / "rank0.pt.trace.json.gz", settings.stacks)
     torch.cuda.empty_cache()
     parent.send((blocks_ms, torch.cuda.get_device_name()))
     parent.recv()
@@ -127,7 +130,7 @@ def main() -> None:
     sides.sort(key=lambda side: not getattr(SETS[side[0]][side[1]], side[2]).compile)  # these compile side by side
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # an import that started CUDA would break every fork
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(PRELOADED)
+    context.set_forkserver_preload([] if find_spec("torchao") else PRELOADED)  # transformers would import that too
     for first in range(0, len(sides), args.at_once):
         run_together(context, args.out, sides[first : first + args.at_once])
 

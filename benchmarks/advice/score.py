@@ -2,14 +2,14 @@
 
     python benchmarks/advice/score.py FOLDER...
 
-A folder is a set that record.py wrote: truth.json, and MISTAKE/{before,after} traces.
+A folder is a set that record.py or ranks.py wrote: truth.json, and MISTAKE/{before,after} traces.
 """
 
 import argparse
 import json
 import math
 import statistics
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import stepclock
@@ -30,6 +30,12 @@ FINDINGS = {
     "recompute": "recompute",
     "allocator": "allocator",
     "gc": "host",  # without stacks, a collection shows only as a pause
+    "gc-stacks": "gc",
+    "compile": "compile",
+    "around_optimizer": "around_optimizer",
+    "fp8": "fp8",
+    "overlap": "exposed_comm",
+    "bubble": "pipeline_bubble",
 }
 LARGE_SAVING = 0.3
 CLOSE = 0.15
@@ -65,15 +71,17 @@ class Score:
         return f"| {' | '.join(cells)} |"
 
 
-def advice_for(traces: Path) -> list[dict]:
-    return stepclock.advise(traces).to_dicts()
+def advice_for(traces: Path, truth: dict, options: bool = False) -> list[dict]:
+    advice = stepclock.advise.result(traces, device="cpu" if truth.get("device") == "cpu" else "gpu")
+    return [asdict(found) for found in (advice.options if options else advice.findings)]
 
 
 def score(job: Path, truth: dict) -> Score:
-    finding = FINDINGS[job.name.partition("-")[0]]
-    ranked = enumerate(advice_for(job / "before"), start=1)
+    finding = FINDINGS.get(job.name) or FINDINGS[job.name.partition("-")[0]]
+    before, after = (advice_for(job / side, truth, options=finding == "fp8") for side in ("before", "after"))
+    ranked = enumerate(before, start=1)
     place, advice = next(((place, row) for place, row in ranked if row["finding"] == finding), (math.inf, None))
-    repeated = any(row["finding"] == finding for row in advice_for(job / "after"))
+    repeated = any(row["finding"] == finding for row in after)
     return Score(job.name, truth["before_ms"], truth["after_ms"], advice, place, repeated)
 
 
@@ -100,9 +108,10 @@ def print_set(folder: Path) -> None:
     print_counts(scores)
     for job in (job for job, truth in truths.items() if not truth["fix"]):
         advised = [
-            f"{row['finding']} {row['saved_ns'] / row['wall_ns']:.1%}" for row in advice_for(folder / job / "before")
+            f"{row['finding']} {row['saved_ns'] / row['wall_ns']:.1%}"
+            for row in advice_for(folder / job / "before", truths[job])
         ]
-        print(f"- `{job}` has no mistake, and is advised: {', '.join(advised) or 'nothing'}")
+        print(f"- `{job}` has no fix to time, and is advised: {', '.join(advised) or 'nothing'}")
     print()
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+import itertools
 from collections.abc import Callable
 from contextlib import nullcontext
 
@@ -44,8 +45,12 @@ class Settings:
     checkpointing: bool = False
     empty_cache: bool = False
     collect_garbage: bool = False
+    clip_foreach: bool | None = None  # how gradients are clipped, if they are
+    fp8: bool = False  # needs torchao
     compile: str | None = None  # torch.compile's mode
+    metric_lengths: range | None = None  # a metric is compiled for each of these shapes, one a step
     graph: bool = False
+    stacks: bool = False  # in the profile
 
 
 def build_model(job: Settings, device: str) -> torch.nn.Module:
@@ -60,6 +65,10 @@ def build_model(job: Settings, device: str) -> torch.nn.Module:
         model.to(memory_format=torch.channels_last)
     if job.checkpointing:
         model.gradient_checkpointing_enable()
+    if job.fp8:
+        from torchao.float8 import convert_to_float8_training
+
+        convert_to_float8_training(model)
     if job.compile:
         model.compile(mode=job.compile)
     return model.train(job.train)
@@ -70,6 +79,9 @@ def build_step(job: Settings, device: str) -> Callable[[], None]:
     batches = job.feed(job, device)
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, capturable=job.graph, **job.adamw)
     monitored = []
+    lengths = itertools.cycle(job.metric_lengths or ())
+    torch._dynamo.config.recompile_limit = 256
+    metric = torch.compile(lambda tokens: tokens.float().log1p().mean(), backend="aot_eager", dynamic=False)
 
     def note(value: torch.Tensor) -> None:
         monitored.append(value.item() if job.read_monitor else value)
@@ -97,11 +109,15 @@ def build_step(job: Settings, device: str) -> Callable[[], None]:
         if job.monitor == "gradients":
             for parameter in model.parameters():
                 note(parameter.grad.norm())
+        if job.clip_foreach is not None:
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1, foreach=job.clip_foreach)
         optimizer.step()
         optimizer.zero_grad()
         if job.monitor == "samples":
             for predicted, label in zip(output.logits.argmax(-1), labels, strict=True):
                 note(predicted == label)
+        if job.metric_lengths:
+            note(metric(inputs.flatten()[: next(lengths)].clone()))
         if job.empty_cache:
             torch.cuda.empty_cache()
         if job.collect_garbage:

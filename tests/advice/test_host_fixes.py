@@ -177,3 +177,12 @@ def test_the_hosts_clock_owns_up_to_what_it_does_not_judge(tmp_path, cli):
         trace.step(step, step * 1000, step * 1000 + 1000).op("aten::mm", step * 1000, step * 1000 + 100)
     said = " ".join(cli("advise", trace.write(tmp_path), "--device", "cpu").stdout.split())
     assert "only recomputation, gc, exposed comm and stragglers are judged" in said
+
+
+def test_nested_stalls_count_once(tmp_path):
+    def step(loop):
+        loop.trace.annotation("compile_attempt_0 (dynamo_timed)", loop.host + 100, loop.host + 8000)
+        loop.pause(9000, "dynamo").run(1000)
+
+    found = advice(step, tmp_path).findings[0]
+    assert [(place.place, place.time_ns) for place in found.places] == [("dynamo", 9_000_000)]

@@ -178,17 +178,17 @@ def _stragglers(analysis: Analysis, sample: Sample) -> list[Candidate]:
 
 
 def _bubble(analysis: Analysis) -> list[Candidate]:
-    """Filling and draining takes (stages - 1) of (microbatches + stages - 1) turns, which no replay reorders.
+    """Filling and draining takes (stages - 1) of (turns + stages - 1) turns, which no replay reorders.
 
     A turn is a stage's own time for a microbatch. What its host does under a posted receive is in no turn.
     """
     found = []
     for row in analysis.session.rows(fix_sql("pipeline")):
-        stages, microbatches = row["stages"], row["microbatches"]
+        stages, turns, microbatches = row["stages"], row["turns"], row["microbatches"]
         own_ns = max(analysis.mean_step_ns - row["usual_waiting_ns"], 0)
-        turn_ns = min(own_ns / microbatches, analysis.mean_step_ns / (microbatches + stages - 1))
+        turn_ns = min(own_ns / turns, analysis.mean_step_ns / (turns + stages - 1))
         bubble_ns = min(row["waiting_ns"], (stages - 1) * turn_ns)
-        layout = f"{stages} stages and {microbatches} microbatches"
+        layout = f"{stages} {'interleaved ' * (turns > microbatches)}stages and {microbatches} microbatches"
         evidence = Evidence(bubble_ns, 1, [Place("sends and receives", None, round(bubble_ns), 1, None, layout)], True)
         shares = _MOST_BUBBLE_SHARE, (_LEAST_BUBBLE_SHARE + _MOST_BUBBLE_SHARE) / 2, _LEAST_BUBBLE_SHARE
         best, expected, worst = (share * bubble_ns for share in shares)

@@ -195,7 +195,7 @@ WITH exposed AS (
     SELECT trace_id, event_id, sum(dur_ns) AS exposed_ns FROM _segments WHERE bucket = 'comm' GROUP BY ALL
 )
 SELECT
-    trace_id, event_id, k.rank, k.device, k.step, weight, collective, parallelism, group_size, bytes,
+    trace_id, event_id, k.rank, k.device, k.step, weight, collective, parallelism, group_name, group_size, bytes, transfers,
     wait_ns IS NOT NULL AS is_matched, k.dur_ns - coalesce(wait_ns, 0) AS transfer_ns, coalesce(exposed_ns, 0) AS exposed_ns,
     least(coalesce(exposed_ns, 0), transfer_ns) AS exposed_transfer_ns
 FROM _sampled_kernels AS k

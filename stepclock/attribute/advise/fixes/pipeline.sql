@@ -1,16 +1,27 @@
--- The stages of a pipeline and the microbatches of a step: a stage receives each once going forward, and once going back.
+-- The stages of a pipeline and the microbatches of a step. A rank receives each from a neighbour once for each of its
+-- virtual stages: those are its `turns`. Interleaving also sends them from the last rank to the first, once less.
+-- Where peers are not named, the rank with the fewest receives has one neighbour.
 -- `waiting_ns` is the mean over the stages, and `usual_waiting_ns` that of the median one.
-WITH received AS (
-    SELECT
-        rank, max(group_size) AS stages, sum(exposed_ns * weight) AS waiting_ns,
-        sum(exposed_ns) / count(DISTINCT coalesce(step, 0)) AS own_waiting_ns,
-        count_if(collective IN ('recv', 'send_recv')) / count(DISTINCT coalesce(step, 0)) AS receives
-    FROM _sampled_comm
-    WHERE parallelism = 'pp'
+WITH calls AS (
+    SELECT *, count(DISTINCT coalesce(step, 0)) OVER (PARTITION BY rank) AS steps FROM _sampled_comm WHERE parallelism = 'pp'
+),
+ranks AS (
+    SELECT max(group_size) AS stages, sum(exposed_ns * weight) AS waiting_ns, sum(exposed_ns / steps) AS own_waiting_ns
+    FROM calls
     GROUP BY rank
+),
+links AS (
+    SELECT transfer.peer, round(sum(1 / steps))::BIGINT AS receives
+    FROM (SELECT *, unnest(coalesce(transfers, [NULL])) AS transfer FROM calls WHERE collective IN ('recv', 'send_recv'))
+    WHERE transfer.sends IS NOT true
+    GROUP BY rank, transfer.peer
+),
+schedule AS (
+    SELECT
+        greatest(if(count(peer) = count(*), max(receives), min(receives)), 1) AS turns, turns - min(receives) AS fewer,
+        if(fewer > 0 AND turns % fewer = 0, fewer, turns) AS microbatches
+    FROM links
 )
-SELECT
-    max(stages) AS stages, greatest(round(min(receives)), 1)::BIGINT AS microbatches, sum(waiting_ns) AS waiting_ns,
-    median(own_waiting_ns) AS usual_waiting_ns
-FROM received
-HAVING max(stages) > 1
+SELECT *
+FROM schedule, (SELECT max(stages) AS stages, sum(waiting_ns) AS waiting_ns, median(own_waiting_ns) AS usual_waiting_ns FROM ranks)
+WHERE stages > 1

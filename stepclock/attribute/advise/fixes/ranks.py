@@ -22,7 +22,7 @@ def _exposed_comm(found: Evidence) -> Words:
         f"longest in {found.largest.place}. The saving counts only what the step's compute can hide"
     )
     if unmatched:
-        evidence += ". Without every rank's trace, some of that may be waiting for other ranks, which cannot be hidden"
+        evidence += ". Without their peers' calls, some of that may be waiting for other ranks, which cannot be hidden"
     return Words(
         "Communication is not hidden",
         evidence,
@@ -51,13 +51,14 @@ def _straggler(finding: str, doing: str, remedy: str) -> Fix:
 
 
 def _pipeline_bubble(found: Evidence) -> Words:
-    return Words(
-        "The pipeline's stages wait for each other",
-        f"With {found.largest.detail}, the stages wait {ms(found.time_ns)} ms for it to fill and drain",
-        "Halve that: give each rank two virtual stages (an interleaved schedule), or use twice as many microbatches "
-        "of half the size.",
-        "Interleaving sends twice as often, and smaller microbatches run less efficiently.",
-    )
+    layout = found.largest.detail or ""
+    remedy = "Halve that with twice as many microbatches of half the size."
+    caution = "Smaller microbatches run less efficiently."
+    if "interleaved" not in layout:
+        remedy += " Two virtual stages a rank (an interleaved schedule) do so too."
+        caution += " Interleaving sends twice as often, which can cost more than it saves."
+    evidence = f"With {layout}, the stages wait {ms(found.time_ns)} ms for it to fill and drain"
+    return Words("The pipeline's stages wait for each other", evidence, remedy, caution)
 
 
 # These are found by search.py, and have no changes in SQL.
