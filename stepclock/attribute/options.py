@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Literal, TypedDict, cast
 
 from stepclock.base.errors import StepclockError
@@ -81,7 +81,7 @@ def among_steps(query: str) -> str:
     return f"hash(in_trace::BIGINT, number::BIGINT) IN ({keys})"
 
 
-def as_flags(options: Options) -> list[str]:
+def as_flags(options: Mapping[str, object]) -> list[str]:
     """The flags that make another command on the same source cover the same."""
     words = []
     for name, value in options.items():

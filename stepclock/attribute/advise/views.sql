@@ -24,6 +24,10 @@ sqrt(pow(flop / rate, 2) + pow(bytes / _rates().memory, 2)) + _rates().kernel_ns
 -- The most host time that goes with one launch. What precedes that is other code, which no change to the kernel removes.
 CREATE MACRO _longest_dispatch_ns() AS 300_000;
 
+-- By a kernel's name: whether it is one of PyTorch's own, or one that Inductor fused.
+CREATE MACRO _is_eager(name) AS regexp_matches(name, 'at::native|softmax_warp');
+CREATE MACRO _is_inductors(name) AS regexp_matches(name, '^triton_(poi|red|per)_');
+
 CREATE TEMP TABLE _sampled_kernels AS
 SELECT k.*, s.rank, s.weight, s.host_start_ns AS step_opens_ns
 FROM _kernels AS k
@@ -130,7 +134,7 @@ WITH judged AS (
     SELECT
         *,
         category IN ('elementwise', 'copy', 'reduce', 'activation', 'norm', 'loss', 'softmax')
-            AND regexp_matches(name, 'at::native|softmax_warp') AND NOT regexp_matches(name, 'batch_norm|pool')
+            AND _is_eager(name) AND NOT regexp_matches(name, 'batch_norm|pool')
             AS is_fusable,
         max(start_ns) FILTER (bucket = 'attention' OR category IN ('gemm', 'moe_gemm', 'conv')) OVER in_step AS products_ns,
         max(start_ns) FILTER (category = 'optimizer') OVER in_step > products_ns AND start_ns > products_ns AS follows_model

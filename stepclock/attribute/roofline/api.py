@@ -81,7 +81,7 @@ def _what_is_missing(analysis: Analysis, coverage: Row) -> list[Notice]:
     share, work, op = coverage["share"], "attention and compute", coverage["uncovered_op"]
     if share is None:
         return [Notice("nothing_to_roof", "the run has no attention or compute work")]
-    if not share and not analysis.session.column(_sql("has_shapes"))[0]:
+    if not share and not analysis.has_shapes:
         return [Notice("no_shapes", f"the trace has no shapes: {analysis.how_to_record('shapes')}")]
     if coverage["product_share"] is not None and coverage["product_share"] <= share:
         share, work, op = coverage["product_share"], "GEMM and attention", coverage["uncovered_product"]

@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Unpack
 
-from stepclock.attribute.analysis import Analysis, Source, as_paths, loader_for, opened
+from stepclock.attribute.analysis import Analysis, Source, as_paths, opened
 from stepclock.attribute.decompose.api import split
 from stepclock.attribute.decompose.stored import as_text, is_default, stamp, stored_split
 from stepclock.attribute.diff.noise import Mean, change
+from stepclock.attribute.opening import loader_for
 from stepclock.attribute.options import LoadOptions, Options, check_names
 from stepclock.base.errors import StepclockError
 from stepclock.base.locations import PathLike

@@ -7,6 +7,7 @@ from os import PathLike
 from typing import Any
 
 from stepclock.attribute.analysis import Analysis
+from stepclock.attribute.options import as_flags
 from stepclock.attribute.roofline.roofs import Roofs
 from stepclock.attribute.serving.costs import Layout, costs_of
 from stepclock.attribute.serving.precision import BYTES, Precision, peak_tflops, plain_format, stated_formats
@@ -58,7 +59,7 @@ class Request:
     def flags(self) -> list[str]:
         """The same on a command line, less a model that is given as an object."""
         given = {name: value for name, value in vars(self).items() if isinstance(value, str | int | float | PathLike)}
-        return [word for name, value in given.items() for word in (f"--{name.replace('_', '-')}", str(value))]
+        return as_flags(given)
 
 
 @dataclass(frozen=True)

@@ -16,5 +16,5 @@ leads AS (
 SELECT
     coalesce(2 * count_if(lead_ns > 100_000) > count(*), false) AS has_overlap,
     EXISTS (FROM _activity_names SEMI JOIN _members USING (trace_id) WHERE activity = 'graph_launch') AS has_graphs,
-    EXISTS (FROM _sampled_work WHERE regexp_matches(name, '^triton_(poi|red|per)_')) AS is_compiled
+    EXISTS (FROM _sampled_work WHERE _is_inductors(name)) AS is_compiled
 FROM leads

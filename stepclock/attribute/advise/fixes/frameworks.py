@@ -39,5 +39,5 @@ def framework_of(analysis: Analysis) -> Framework:
         return "jax"
     if analysis.step_source == "serving":  # whose engines have remedies of their own
         return "torch"
-    runs_torch = "SELECT bool_or(regexp_matches(name, 'at::native|^triton_(poi|red|per)_')) FROM _classes"
+    runs_torch = "SELECT bool_or(_is_eager(name) OR _is_inductors(name)) FROM _classes"
     return "torch" if analysis.format == "kineto" or analysis.session.column(runs_torch)[0] else "other"

@@ -4,7 +4,7 @@ WITH chains AS (
     SELECT *
     FROM _pointwise_chains
     WHERE chain_kernels > 1 AND NOT is_on_gradients AND NOT starts_with(coalesce(model_op, ''), 'Compiled')
-        AND (SELECT coalesce(sum(dur_ns), 0) FROM _sampled_work WHERE regexp_matches(name, '^triton_(poi|red|per)_'))
+        AND (SELECT coalesce(sum(dur_ns), 0) FROM _sampled_work WHERE _is_inductors(name))
             < (SELECT sum(dur_ns) / 2 FROM _pointwise_chains)
 ),
 -- transformers looks for packed sequences with aten::diff, and finding none, asks for causal attention. Compiled whole, it
@@ -52,4 +52,4 @@ UNION ALL BY NAME
 -- Compiling may also fuse the softmax and masks of unfused attention, which has a fix of its own.
 SELECT trace_id, weight, event_id, dur_ns / 3 AS best_ns
 FROM _sampled_work
-WHERE category = 'unfused' AND regexp_matches(name, 'at::native|softmax_warp') AND EXISTS (FROM chains)
+WHERE category = 'unfused' AND _is_eager(name) AND EXISTS (FROM chains)
