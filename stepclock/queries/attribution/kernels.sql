@@ -22,9 +22,10 @@ anchors AS (
 turns AS (
     SELECT trace_id, at_ns, step, phase, next_phase
     FROM (
-        SELECT *, lag(phase) OVER in_order AS previous_phase, lead(phase) OVER in_order AS next_phase
-        FROM anchors
-        WINDOW in_order AS (PARTITION BY trace_id ORDER BY at_ns, phase)
+        SELECT
+            *, if(lag(trace_id) OVER () = trace_id, lag(phase) OVER (), NULL) AS previous_phase,
+            if(lead(trace_id) OVER () = trace_id, lead(phase) OVER (), NULL) AS next_phase
+        FROM (FROM anchors ORDER BY trace_id, at_ns, phase)  -- which is faster than a window for each trace
     )
     WHERE phase IS DISTINCT FROM previous_phase OR phase IS DISTINCT FROM next_phase
 )

@@ -3,36 +3,39 @@
 -- With dependent launch, work starts while a collective on its own stream still runs, only to wait for its result. So
 -- it hides nothing, and counts from that collective's end.
 CREATE VIEW _early_starts AS
-WITH shared_streams AS (
-    SELECT trace_id, device, stream FROM _kernels GROUP BY ALL HAVING bool_or(bucket = 'comm') AND NOT bool_and(bucket = 'comm')
+WITH comm AS (
+    SELECT trace_id, device, stream, start_ns, dur_ns, launch_ns AS comm_launch_ns, event_id AS comm_id
+    FROM _kernels
+    WHERE bucket = 'comm' AND dur_ns > 0 AND NOT _on_cpu()
+),
+starts AS (
+    SELECT trace_id, device, stream, event_id, launch_ns, start_ns AS at_ns
+    FROM _kernels
+    SEMI JOIN comm USING (trace_id, device, stream)
+    WHERE bucket <> 'comm'
 )
-SELECT trace_id, event_id, max(if(bucket = 'comm', start_ns + dur_ns, NULL)) OVER earlier AS ready_ns
-FROM _kernels
-SEMI JOIN shared_streams USING (trace_id, device, stream)
-WHERE NOT _on_cpu()
-WINDOW earlier AS (
-    PARTITION BY trace_id, device, stream ORDER BY start_ns, launch_ns, event_id
-    ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-)
-QUALIFY bucket <> 'comm' AND ready_ns > start_ns;
+SELECT trace_id, event_id, max(start_ns + dur_ns) AS ready_ns
+FROM _instants_in_spans('starts', 'comm')
+WHERE start_ns < at_ns OR (comm_launch_ns, comm_id) < (launch_ns, event_id)
+GROUP BY ALL;
 
 -- Within a bucket the work that started first holds the instant, so each keeps only what earlier work leaves over.
+-- One pass over sorted rows is three times as fast as a window for each bucket. So the buckets of all devices are laid
+-- end to end on one long clock, each from its own `origin`.
 CREATE VIEW _held AS
-SELECT * FROM (
+WITH sorted AS (
     SELECT
-        trace_id, device, bucket, event_id,
-        greatest(begun_ns, max(to_ns) OVER earlier) AS from_ns,
-        to_ns
-    FROM (
-        SELECT trace_id, device, bucket, event_id, greatest(start_ns, ready_ns) AS begun_ns, start_ns + dur_ns AS to_ns
-        FROM _kernels
-        LEFT JOIN _early_starts USING (trace_id, event_id)
-    )
-    WINDOW earlier AS (
-        PARTITION BY trace_id, device, bucket ORDER BY begun_ns, event_id
-        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-    )
+        trace_id, device, bucket, event_id, greatest(start_ns, ready_ns) AS begun_ns, start_ns + dur_ns AS to_ns,
+        hash(trace_id, device, bucket) >> 2 AS lane
+    FROM _kernels
+    LEFT JOIN _early_starts USING (trace_id, event_id)
+    ORDER BY lane, begun_ns, event_id
+),
+reached AS (
+    SELECT *, lane::HUGEINT << 64 AS origin, max(origin + to_ns) OVER (ROWS UNBOUNDED PRECEDING) AS furthest FROM sorted
 )
+SELECT *
+FROM (SELECT trace_id, device, bucket, event_id, greatest(begun_ns, lag(furthest) OVER () - origin)::BIGINT AS from_ns, to_ns FROM reached)
 WHERE from_ns < to_ns;
 
 -- In a lane of intervals that do not overlap, each start notes its interval's number and each end notes 0. So the lane's

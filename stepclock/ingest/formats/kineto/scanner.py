@@ -15,6 +15,8 @@ CHUNK_EVENTS = 400_000  # 35 MB of rows
 CHUNK_TEXT_BYTES = 8 << 20  # of templates: as much as a piece holds
 _SCANNED = ("ts_ns", "dur_ns", "pid", "tid", "a", "b", "c", "d", "template")  # as in scanner.c
 
+Column = np.ndarray[tuple[int], np.dtype[np.int64]]
+
 
 class _Fields(ctypes.Structure):
     """`Chunk` in scanner.c."""
@@ -55,8 +57,22 @@ class Chunk:
         trace_ids[:], event_ids[:] = trace_id, np.arange(first_event, first_event + len(event_ids))
         return len(event_ids)
 
-    def columns(self) -> dict[str, np.typing.NDArray[np.int64]]:
+    def columns(self) -> dict[str, Column]:
         return dict(zip((*_SCANNED, "trace_id", "event_id"), self._rows[:, : self.fields.row_count], strict=True))
+
+    def group(self, templates: Column, kinds: Column) -> dict[str, Column]:
+        """The columns, with only the rows of these templates, in the order of their kinds' numbers.
+
+        Most queries read one kind of event, and can then skip the others. The chunk's own rows are overwritten.
+        """
+        columns = self.columns()
+        kind_of = np.full(self.fields.template_count, -1, np.int8)
+        kind_of[templates] = kinds
+        own_kinds = kind_of[columns["template"]]
+        order = own_kinds.argsort(kind="stable")[np.count_nonzero(own_kinds < 0) :]
+        for values in columns.values():
+            values[: len(order)] = values.take(order)
+        return {name: values[: len(order)] for name, values in columns.items()}
 
     def templates(self) -> bytes:
         """As a JSON array."""

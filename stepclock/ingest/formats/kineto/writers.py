@@ -26,7 +26,8 @@ _sql = sql_beside(__file__)
 _PIECE = f"(\n{_sql('piece')})"
 _PIECE_WITH_ARGS = over(f"(SELECT * EXCLUDE (input_dims, collective_call) FROM {_PIECE})", _sql("args"))
 _PIECES_AT_ONCE = 4
-_CODED_PARQUET = f"{PLAIN_PARQUET}, DICTIONARY_SIZE_LIMIT 0"  # enums bring their own, and numbers need none
+# Enums bring their own dictionaries, and numbers need none. Small row groups mostly hold one kind of event.
+_CODED_PARQUET = f"{PLAIN_PARQUET}, DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE 30720"
 
 
 class Writer:
@@ -114,11 +115,12 @@ class ScanningWriter(Writer):
         events = over(f"(\n{_sql('scanned_events')})", _sql("defaults"))
         with self._connection.cursor() as cursor:
             cursor.execute("SET enable_progress_bar = false")
-            cursor.register("scanned", chunk.columns())
             templates = over(_PIECE_WITH_ARGS, _sql("templates"))
             parameters = _piece_parameters([text], 0, True) | {"first_detail": chunk.first_detail}
             cursor.execute(f"CREATE TEMP TABLE templates AS FROM {templates}", parameters)
             cursor.execute(_sql("coded_templates"))
+            kinds = cursor.execute("SELECT template, enum_code(kind::kinds) FROM templates").fetchnumpy()
+            cursor.register("scanned", chunk.group(*kinds.values()))
             for name, query, options in (
                 ("_events", f"FROM {events}", _CODED_PARQUET),
                 ("_details", _sql("scanned_details"), PLAIN_PARQUET),
