@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-import yaml
-
 from stepclock.base.errors import StepclockError
 
 HARDWARE_NAME = "hardware.yaml"
@@ -90,6 +88,8 @@ class Hardware:
 
 def read_hardware(path: str | os.PathLike[str]) -> Hardware:
     """Reads a hardware.yaml, or the one in a calibration's folder. Values that it leaves out are missing."""
+    import yaml  # here, since most reports read no such file
+
     file = Path(path) / HARDWARE_NAME if Path(path).is_dir() else Path(path)
     try:
         document = yaml.safe_load(file.read_bytes())
@@ -162,6 +162,8 @@ def _number(value: Any, origin: str) -> float | None:
 
 def to_yaml(hardware: Hardware) -> str:
     """The text of a hardware.yaml."""
+    import yaml
+
     document = {
         "stepclock_hardware": HARDWARE_VERSION,
         "device": hardware.device,

@@ -18,7 +18,8 @@ from stepclock.queries import catalog, syntax
 from stepclock.store import splices
 from stepclock.store.details import WHOLE
 from stepclock.store.engine import Connection, explained
-from stepclock.store.side_by_side import Run, SideBySide
+from stepclock.store.shortcuts import empty_body, shortcut_of
+from stepclock.store.side_by_side import Plan, SideBySide
 
 _TYPES: dict[str, type] = {
     "bigint": int,
@@ -92,8 +93,7 @@ class Session:
             return
         with self._side_by_side() as background:
             with explained("query failed"):
-                needs, create, _ = self._plan(names)
-            background.start(needs, create)
+                background.start(*self._plan(names))
             yield
 
     def define_for(self, sql: str, names: Iterable[str]) -> None:
@@ -102,7 +102,7 @@ class Session:
         if placed := {name for name in names if "_places" in catalog.closure(name)}:
             reads_places = not placed <= _PLACED_VIEWS or syntax.may_read(sql, _PLACE_COLUMNS)
             if not reads_places and "_places" not in self._defined:
-                self._create(self.connection, "_places", *self._empty("_places"))
+                self._create(self.connection, "_places", "VIEW", catalog.definitions()["_no_places"].body)
                 self._skips_places = True
             if not reads_places:
                 self._define_missing(names)
@@ -133,44 +133,56 @@ class Session:
         return self._background.unfinished() if self._background else set()
 
     def _define_missing(self, names: Iterable[str]) -> None:
-        needs, create, tables = self._plan(names)
-        if self._at_once > 1 and (tables > 1 or not self._under_way().isdisjoint(needs)):
-            with self._side_by_side() as background:
-                background.start(needs, create)
-                background.wait_for(needs)
-        else:
-            for name in needs:
-                create(self.connection, name)
+        self._carry_out(self._plan(names))
 
-    def _plan(self, names: Iterable[str]) -> tuple[dict[str, list[str]], Run, int]:
-        """What is missing of these, each after its own needs; what creates one; and how many are tables to compute."""
+    def _carry_out(self, plan: Plan) -> None:
+        tables = sum(_kind(name) == "TABLE" and bool(own) for name, own in plan.needs.items())
+        if self._at_once > 1 and (tables > 1 or not self._under_way().isdisjoint(plan.needs)):
+            with self._side_by_side() as background:
+                background.start(*plan)
+                background.wait_for(plan.needs)
+        else:
+            for name in plan.needs:
+                if further := plan.run(self.connection, name):
+                    self._carry_out(further)
+
+    def _plan(self, names: Iterable[str], not_empty: str | None = None) -> Plan:
+        """What is missing of these. It stops at each name with a shortcut, but for the one that is `not_empty`."""
         needs: dict[str, list[str]] = {}
         known: dict[str, tuple[str, str]] = {}
+        shortcuts: dict[str, catalog.Definition] = {}
 
         def visit(name: str) -> None:
-            if name not in self._defined and name not in needs:
-                if source := self._known_source(name):
-                    known[name] = source
-                own = [] if source else catalog.definitions()[name].needs
-                for need in own:
-                    visit(need)
-                needs[name] = [need for need in own if need in needs]
+            if name in self._defined or name in needs:
+                return
+            if source := self._known_source(name):
+                known[name] = source
+            elif name != not_empty and name not in self._overrides and (shortcut := shortcut_of(name)):
+                shortcuts[name] = shortcut
+            own = [] if source else shortcuts.get(name, catalog.definitions()[name]).needs
+            for need in own:
+                visit(need)
+            needs[name] = own
 
-        def create(connection: Connection, name: str) -> None:
-            if name not in self._defined:  # by now: in the background, or to look for a source
+        def create(connection: Connection, name: str) -> Plan | None:
+            if name in self._defined:  # by now, in the background
+                return None
+            if name not in shortcuts:
                 self._create(connection, name, *(known.get(name) or self._computed_source(connection, name)))
+            elif body := empty_body(connection, shortcuts[name]):
+                self._create(connection, name, "VIEW", body)
+            else:
+                return self._plan([name], not_empty=name)
+            return None
 
         for name in names:
             visit(name)
-        return needs, create, sum(name not in known and _kind(name) == "TABLE" for name in needs)
+        return Plan(needs, create)
 
     def _create(self, connection: Connection, name: str, kind: str, body: str) -> None:
         options = " WITH (DEFER_BINDING)" if kind == "VIEW" else ""  # each query that uses a view binds it anyway
         connection.execute(f"CREATE {'TEMP ' * (self._at_once == 1)}{kind} {name}{options}{body}")
         self._defined[name] = kind
-
-    def _empty(self, name: str) -> tuple[str, str]:
-        return "VIEW", catalog.definitions()[f"_no{name}"].body
 
     def _forget_users_of(self, names: Iterable[str]) -> None:
         used = set(names)
@@ -208,8 +220,6 @@ class Session:
         is_stored = catalog.definitions()[name].kind in ("fact", "cache") or name == WHOLE
         if is_stored and self._is_default(name) and (scan := self._tables.scan(name)):
             return "VIEW", f" AS SELECT * FROM {scan}"
-        if name == "_graph_matches" and not self.rows("FROM _replaying_runs"):  # only to plan it takes a while
-            return self._empty(name)
         if self._is_default(name) and (body := splices.known_body(name)):
             return "MACRO", body
         return None

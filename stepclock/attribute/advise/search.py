@@ -53,9 +53,6 @@ def sampled(
         "_sampled_steps": _table(rows, types),
         "_closing_syncs": _table(syncs, "trace_id BIGINT, event_id BIGINT"),
     }
-    if not analysis.has_shapes:
-        tables["_sampled_costs"] = " AS FROM _no_sampled_costs"
-        analysis.session.define("_no_sampled_costs")
     with analysis.session.overriding(tables | _rates(analysis, hardware)):
         yield
 
@@ -91,12 +88,12 @@ def _rates(analysis: Analysis, hardware: HardwareSource | None) -> dict[str, str
 
 def candidates(analysis: Analysis, sample: Sample) -> list[Candidate]:
     """To be called within `sampled`, as is `changing`."""
-    (has_comm,) = analysis.session.column("SELECT bool_or(bucket = 'comm') FROM _sampled_kernels")
-    found = changing(analysis, list(FIXES.values()))
-    if not has_comm:
+    session, found = analysis.session, changing(analysis, list(FIXES.values()))
+    if not session.column("SELECT bool_or(bucket = 'comm') FROM _sampled_kernels")[0]:
         return found
-    # The bubble's formula holds only for stages that are even.
-    return found + (_stragglers(analysis, sample) or _bubble(analysis))
+    if session.column("SELECT bool_or(is_straggler) FROM _own_times")[0]:
+        return found + _stragglers(analysis, sample)  # the bubble's formula holds only for stages that are even
+    return found + (_bubble(analysis) if session.rows("FROM _sampled_comm WHERE parallelism = 'pp' LIMIT 1") else [])
 
 
 def changing(analysis: Analysis, fixes: Sequence[Fix]) -> list[Candidate]:

@@ -33,20 +33,25 @@ SELECT k.*, s.rank, s.weight, s.host_start_ns AS step_opens_ns
 FROM _kernels AS k
 JOIN _sampled_steps AS s ON s.trace_id = k.trace_id AND s.device = k.device AND (s.step = k.step OR s.step IS NULL);
 
--- The cost of the op call that each piece of work belongs to. Only to plan this takes a while, so where no op has
--- shapes, `advise` puts the view below in its place.
+-- The cost of the op call that each piece of work belongs to.
 CREATE TEMP TABLE _sampled_costs AS
 SELECT trace_id, unnest(event_ids) AS event_id, kind, dtype, shape, causal, m, n, k, time_ns, flop, bytes
 FROM _costs_of('_sampled_kernels');
 
-CREATE VIEW _no_sampled_costs AS
-SELECT
-    0::BIGINT AS trace_id, 0::BIGINT AS event_id, '' AS kind, '' AS dtype, '' AS shape, false AS causal, 0 AS m, 0 AS n, 0 AS k,
-    0 AS time_ns, 0::DOUBLE AS flop, 0::DOUBLE AS bytes
-WHERE false;
-
 CREATE TEMP TABLE _sampled_sources AS
-FROM _launch_sources_of('_sampled_kernels');
+FROM _launch_sources_of('_sampled_kernels') WHERE source IS NOT NULL;
+
+-- Their shortcuts, as in queries/shortcuts.sql.
+CREATE VIEW _without_sampled_costs AS
+SELECT unnest(NULL::STRUCT(
+    trace_id BIGINT, event_id BIGINT, kind VARCHAR, dtype VARCHAR, shape VARCHAR, causal BOOLEAN, m BIGINT, n BIGINT, k BIGINT,
+    time_ns BIGINT, flop DOUBLE, bytes DOUBLE
+))
+WHERE NOT EXISTS (FROM _details WHERE input_dims IS NOT NULL);
+
+CREATE VIEW _without_sampled_sources AS
+SELECT unnest(NULL::STRUCT(trace_id BIGINT, event_id BIGINT, source VARCHAR))
+WHERE NOT EXISTS (FROM _events WHERE kind = 'frame');
 
 CREATE VIEW _has_stacks AS
 SELECT if(count(source) > 0, 'stacks', NULL) FROM _sampled_sources;

@@ -33,7 +33,7 @@ _NEEDS: dict[str, tuple[str, Recordable]] = {
 }
 _FROM_CAPTURES = ("phase", "op", "module", "layer", "source")  # matching a CUDA graph reads the events' arguments
 _RANK_SPLIT = "SELECT * EXCLUDE (run, weight) FROM rank_split ORDER BY rank, device"
-_FOR_THE_ADVICE = ("_split", "warnings", "_report_steps", "_laggards", "_costed_ops", "_costed_classes")
+_FOR_THE_ADVICE = ("_split", "warnings", "_report_steps", "_own_times", "_idle_parts", "_costed_ops", "_costed_classes")
 _sql = sql_beside(__file__)
 
 

@@ -17,7 +17,8 @@ _USUAL_STEPS = 3
 _MOST_STEPS = 16  # more than usual are taken where steps differ so much that a few cannot stand for all
 _TYPICAL = 0.05  # how far the sample's mean step may be from the run's
 _SLOW = 1.25  # times the median step
-_MOST_RANKS = 8
+_USUAL_RANKS = 4
+_MOST_RANKS = 8  # with stragglers, which need enough others to be compared with
 _MOST_STAGES = 32  # a pipeline is taken whole, up to this many ranks
 _ENOUGH_KERNELS = 20_000  # fewer steps are taken where they would hold more
 _COLUMNS = ("trace_id", "rank", "device", "step", "start_ns", "end_ns", "host_start_ns", "host_end_ns")
@@ -27,7 +28,7 @@ _step_key = itemgetter("trace_id", "device", "step")
 def choose(analysis: Analysis) -> tuple[list[Row], bool]:
     """A row for each sampled step and device, and whether they run to the end of their trace."""
     kernels = {row["rank"]: row["kernels"] for row in analysis.session.rows(_sql("ranks"))}
-    ranks = list(kernels) if len(kernels) <= _MOST_RANKS else _telling_ranks(analysis)
+    ranks = list(kernels) if len(kernels) <= _USUAL_RANKS else _telling_ranks(analysis)
     if not analysis.has_steps:
         return analysis.session.rows(_sql("windows"), ranks=ranks), True
     most = int(np.clip(_ENOUGH_KERNELS // max(sum(kernels[rank] for rank in ranks), 1), 1, _MOST_STEPS))
@@ -51,9 +52,11 @@ def _telling_ranks(analysis: Analysis) -> list[int]:
         if len(taken | peers) > _MOST_STAGES:
             break
         taken |= peers
-    taken.update([row["rank"] for row in candidates if row["is_straggler"]][: _MOST_RANKS // 2 - 1])
+    stragglers = [row["rank"] for row in candidates if row["is_straggler"]]
+    taken.update(stragglers[: _MOST_RANKS // 2 - 1])
+    wanted = _MOST_RANKS if stragglers else _USUAL_RANKS
     rest = [rank for rank in ranks if rank not in taken]
-    spread = np.linspace(0, len(rest) - 1, min(max(_MOST_RANKS - len(taken), 0), len(rest)))
+    spread = np.linspace(0, len(rest) - 1, min(max(wanted - len(taken), 0), len(rest)))
     return sorted(taken.union(rest[round(place)] for place in spread))
 
 

@@ -11,7 +11,7 @@ from stepclock.render.text import ms
 
 
 def add_timeline(section: Section, run: PageRun) -> None:
-    slow = run.analysis.session.column("SELECT rank FROM _laggards WHERE is_straggler ORDER BY excess_ns DESC")
+    slow = run.analysis.session.column("SELECT rank FROM _own_times WHERE is_straggler ORDER BY excess_ns DESC")
     odd = [row["rank"] for row in run.result(split).outliers]
     result = windows_to_show(run.analysis, list(dict.fromkeys(slow + odd)), idle_of(run).gaps.rows)
     if not result.chosen:

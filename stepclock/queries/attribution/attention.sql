@@ -18,6 +18,9 @@ CASE
     WHEN regexp_matches(name, '^aten::(_|_safe_|_masked_)?softmax$|^triton\w*softmax|^Scaled\w*Softmax$') THEN 'softmax'
 END;
 
+CREATE VIEW _softmax_traces AS
+SELECT trace_id FROM _names WHERE kind = 'op' AND _attention_role(name) LIKE '%softmax%';
+
 -- The outermost ops that play a part. A product has the sizes of the last op in it: the bmm that an einsum comes to.
 CREATE VIEW _attention_calls AS
 WITH playing AS (
@@ -26,8 +29,7 @@ WITH playing AS (
         coalesce(start_ns >= max(start_ns + dur_ns) OVER earlier, true) AS is_outermost
     FROM _detailed_events
     JOIN (SELECT trace_id, name, _attention_role(name) AS role FROM _names WHERE kind = 'op') USING (trace_id, name)
-    WHERE kind = 'op' AND role IS NOT NULL
-        AND trace_id IN (SELECT trace_id FROM _names WHERE kind = 'op' AND _attention_role(name) LIKE '%softmax%')
+    WHERE kind = 'op' AND role IS NOT NULL AND trace_id IN (FROM _softmax_traces)
     WINDOW earlier AS (
         PARTITION BY trace_id, tid ORDER BY start_ns, dur_ns DESC, event_id
         ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING

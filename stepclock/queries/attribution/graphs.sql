@@ -141,15 +141,6 @@ SELECT
 FROM replayed
 LEFT JOIN agreed USING (graph_id, place);
 
--- What a session puts in its place, where no run replays a graph.
-CREATE VIEW _no_graph_matches AS
-SELECT
-    NULL::BIGINT AS trace_id, NULL::BIGINT AS event_id, NULL::VARCHAR AS op, NULL::VARCHAR AS model_op,
-    NULL::VARCHAR AS phase, NULL::VARCHAR AS module, NULL::INTEGER AS layer, NULL::VARCHAR AS source,
-    NULL::BIGINT AS op_trace_id, NULL::BIGINT AS op_id, NULL::BOOLEAN AS has_same_grids, NULL::BOOLEAN AS is_matched,
-    NULL::BOOLEAN AS has_layers
-WHERE false;
-
 -- `_kernels`, with what the matches say in place of what lies around the graph's launch.
 CREATE VIEW _matched_kernels AS
 SELECT

@@ -6,10 +6,13 @@ CREATE MACRO _straggler_share() AS 0.1;
 -- A call of the runtime that lasts this long is waiting: for a sync, or for room in a full queue.
 CREATE MACRO _waiting_call_ns() AS 200_000;
 
+CREATE VIEW _transfer_classes AS
+SELECT trace_id, class_id FROM _classes WHERE category IN ('send_recv', 'send', 'recv');
+
 -- The exposed time of each step's sends and receives, in the runs whose hosts launch on while those wait.
 CREATE TEMP TABLE _early_transfers AS
 WITH transfer_classes AS MATERIALIZED (
-    SELECT trace_id, class_id FROM _classes WHERE category IN ('send_recv', 'send', 'recv')
+    FROM _transfer_classes
 ),
 waiting AS (
     SELECT trace_id, start_ns, dur_ns - _waiting_call_ns() AS dur_ns
@@ -66,27 +69,47 @@ hidden AS (
 SELECT run, rank, device, sum(hidden_ns) AS hidden_ns FROM hidden JOIN _scope USING (trace_id, device) GROUP BY ALL;
 
 -- Ranks in lockstep share one step time. What a slow rank spends on its own, the others spend in exposed comm.
-CREATE TEMP TABLE _laggards AS
-WITH idle AS (
-    SELECT run, rank, device, sum(if(cause = 'data_loading', idle_ns, 0)) AS loading_ns FROM _idle_causes GROUP BY ALL
-),
-ranks AS (
+CREATE TEMP TABLE _own_times AS
+WITH ranks AS (
     SELECT
-        run, rank, max(steps) AS steps, sum(wall_ns) / sum(periods) AS step_ns,
-        sum(comm_ns - coalesce(hidden_ns, 0)) / sum(periods) AS exposed_ns,
-        sum(attention_ns + compute_ns + memory_ns) / sum(periods) AS work_ns,
-        sum(coalesce(loading_ns, 0)) / sum(periods) AS data_ns,
-        sum(idle_ns + coalesce(hidden_ns, 0)) / sum(periods) - data_ns AS host_ns,
+        run, rank, max(steps) AS steps, sum(periods) AS all_periods, sum(wall_ns) / all_periods AS step_ns,
+        sum(comm_ns - coalesce(hidden_ns, 0)) / all_periods AS exposed_ns,
+        sum(attention_ns + compute_ns + memory_ns) / all_periods AS work_ns,
+        sum(idle_ns + coalesce(hidden_ns, 0)) / all_periods AS starved_ns,
         step_ns - exposed_ns AS own_ns
     FROM _split
-    LEFT JOIN idle USING (run, rank, device)
     LEFT JOIN _hidden_host_time USING (run, rank, device)
     GROUP BY run, rank
 )
 SELECT
-    run, rank, steps, step_ns, exposed_ns, own_ns,
+    *,
     coalesce(own_ns - median(own_ns) OVER others, 0) AS excess_ns,
     coalesce(median(exposed_ns) OVER others - exposed_ns, 0) AS others_wait_ns,
+    -- A rank that is merely slower, with nobody waiting for it, is no straggler.
+    excess_ns > _straggler_share() * step_ns AND others_wait_ns > excess_ns / 2 AS is_straggler
+FROM ranks
+JOIN _replicas USING (run, rank)
+WINDOW others AS (
+    PARTITION BY run, rank_offset, steps > 0 ORDER BY rank
+    ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING EXCLUDE CURRENT ROW
+);
+
+-- The same, with what each rank spends its excess on.
+CREATE TEMP TABLE _laggards AS
+WITH loading AS (
+    SELECT run, rank, sum(c.idle_ns) AS loading_ns
+    FROM _idle_causes AS c
+    SEMI JOIN _split USING (run, rank, device)
+    WHERE cause = 'data_loading'
+    GROUP BY ALL
+),
+ranks AS (
+    SELECT *, coalesce(loading_ns, 0) / all_periods AS data_ns, starved_ns - data_ns AS host_ns
+    FROM _own_times
+    LEFT JOIN loading USING (run, rank)
+)
+SELECT
+    run, rank, steps, step_ns, exposed_ns, own_ns, excess_ns, others_wait_ns,
     work_ns - median(work_ns) OVER others AS excess_work_ns,
     data_ns - median(data_ns) OVER others AS excess_data_ns,
     host_ns - median(host_ns) OVER others AS excess_host_ns,
@@ -95,10 +118,8 @@ SELECT
         WHEN excess_host_ns THEN 'host'
         WHEN excess_work_ns THEN 'work'
     END AS spent_on,
-    -- A rank that is merely slower, with nobody waiting for it, is no straggler.
-    excess_ns > _straggler_share() * step_ns AND others_wait_ns > excess_ns / 2 AS is_straggler
+    is_straggler
 FROM ranks
-JOIN _replicas USING (run, rank)
 WINDOW others AS (
     PARTITION BY run, rank_offset, steps > 0 ORDER BY rank
     ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING EXCLUDE CURRENT ROW

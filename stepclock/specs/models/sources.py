@@ -12,8 +12,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from stepclock.base.errors import StepclockError
 from stepclock.specs.models.configs import shape_of, with_layers
 from stepclock.specs.models.shape import ModelShape
@@ -83,6 +81,8 @@ def _plain(name: str) -> str:
 
 @cache
 def _presets() -> dict[str, dict[str, Any]]:
+    import yaml  # here, since most reports name no model
+
     text = files("stepclock.specs.models").joinpath("presets.yaml").read_text(encoding="utf-8")
     return dict(yaml.safe_load(text))
 

@@ -6,7 +6,7 @@ WITH pauses AS (
     WHERE cause = 'host' AND p.dur_ns >= 1_000_000
         -- The time of the driver, of compiled code and of the backward pass's nodes is not the job's code.
         AND NOT regexp_matches(evidence, '^(cuda|cu|hip)[A-Z]|^(## Call |Torch-)?Compiled|^autograd::|Backward\d*$')
-        AND s.rank NOT IN (SELECT rank FROM _laggards WHERE is_straggler)  -- which is a finding of its own
+        AND s.rank NOT IN (SELECT rank FROM _own_times WHERE is_straggler)  -- which is a finding of its own
 )
 SELECT
     trace_id, weight, start_ns AS host_start_ns, dur_ns AS host_ns, 0 AS kept, dur_ns AS time_ns,

@@ -11,7 +11,7 @@ transfers AS (
     SELECT trace_id, weight, s.start_ns, s.dur_ns
     FROM _segments AS s
     JOIN _sampled_work AS w USING (trace_id, event_id)
-    WHERE w.category IN ('send_recv', 'send', 'recv') AND rank NOT IN (SELECT rank FROM _laggards WHERE is_straggler)
+    WHERE w.category IN ('send_recv', 'send', 'recv') AND rank NOT IN (SELECT rank FROM _own_times WHERE is_straggler)
 )
 SELECT
     o.trace_id, o.weight, from_ns AS host_start_ns, to_ns - from_ns AS host_ns, 0 AS kept, to_ns - from_ns AS time_ns,

@@ -10,7 +10,7 @@ WITH odd AS (
 slow AS (
     SELECT *
     FROM odd
-    WHERE regexp_matches(name, if(dtype = 'tf32', 'align[12]\b', '(bf16|f16|h\d+gemm).*align[124]\b'))
+    WHERE if(dtype = 'tf32', regexp_matches(name, 'align[12]\b'), regexp_matches(name, '(bf16|f16|h\d+gemm).*align[124]\b'))
         OR (len(sides) > 0 AND dur_ns > 2 * good_ns + 20_000)
 ),
 -- The number of tokens may be odd too, and does no harm. The side to pad is the one that most of the time has.
