@@ -27,7 +27,7 @@ WITH flows AS (
 numbered AS (
     SELECT trace_id, event_id, tid, start_ns, sequence, coalesce(forward_thread > 0, false) AS is_backward
     FROM _events
-    ANTI JOIN flows USING (trace_id)
+    SEMI JOIN (SELECT trace_id FROM _names EXCEPT SELECT trace_id FROM flows) USING (trace_id)
     WHERE sequence IS NOT NULL
 )
 SELECT * FROM flows
@@ -50,7 +50,7 @@ spans AS (
         coalesce(forward_thread > 0, false) AS is_backward,
         sequence IS NOT NULL AND NOT is_backward AS has_gradients
     FROM _events
-    WHERE if(kind = 'frame', _is_module(name), kind IN ('op', 'annotation'))
+    WHERE kind IN ('op', 'annotation', 'frame') AND (kind <> 'frame' OR _is_module(name))
         AND name NOT IN (FROM _profiler_step_names)
     UNION ALL BY NAME
     SELECT *, hash(_unfused_attention_name()) AS name_hash, false AS is_backward, false AS has_gradients

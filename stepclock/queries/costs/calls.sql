@@ -45,8 +45,8 @@ cost_ops AS MATERIALIZED (
         e.trace_id AS op_trace_id, e.event_id AS op_id, e.name AS op, e.start_ns AS op_start_ns,
         e.start_ns + e.dur_ns AS op_end_ns, input_dims, input_strides, input_types, concrete_inputs,
         hash(e.name, input_dims, input_strides, input_types, concrete_inputs) AS inputs_hash
-    FROM _detailed_events AS e
-    SEMI JOIN cost_work AS w ON w.op_trace_id = e.trace_id AND w.op_id = e.event_id
+    FROM (FROM _events AS e SEMI JOIN cost_work AS w ON w.op_trace_id = e.trace_id AND w.op_id = e.event_id) AS e
+    JOIN _details USING (trace_id, detail_id)
     WHERE input_dims IS NOT NULL
 ),
 cost_grids AS (
