@@ -1,4 +1,4 @@
-"""The scanner against the path without it: the same tables, the same faults, and no stray access to memory."""
+"""Both scanners against DuckDB parsing every event: the same tables, the same faults, and no stray access to memory."""
 
 import json
 import random
@@ -16,12 +16,15 @@ from stepclock.base.resources import Resources
 from stepclock.ingest.batches import in_batches
 from stepclock.ingest.discover import discover
 from stepclock.ingest.formats import kineto
-from stepclock.ingest.formats.kineto import library, scanner
+from stepclock.ingest.formats.kineto import chunks, library, writer
+from stepclock.ingest.formats.kineto.array_scanner import ArrayScanner
+from stepclock.ingest.formats.kineto.scanner import CompiledScanner
 from stepclock.ingest.tasks import Task, staged_in
 from stepclock.store.engine import connect
 from stepclock.store.staged import StagedTables
 
 needs_scanner = pytest.mark.skipif(not kineto.has_scanner(), reason="the scanner is not built")
+each_scanner = pytest.mark.parametrize("scanner", [pytest.param(CompiledScanner, marks=needs_scanner), ArrayScanner])
 
 INTEGERS = ["0", "7", "-1", "-19360192", "123456789012345678"]
 ODD_NUMBERS = [
@@ -88,11 +91,18 @@ def damaged(rng, text):
     return text[:at] + bytes(rng.choices(DAMAGE, k=rng.randrange(3))) + text[at + rng.randrange(2) :]
 
 
-def read(source, scratch, *, with_scanner):
+class NoScanner(ArrayScanner):
+    """Each event is checked by pieces.py, and is its own template."""
+
+    def scan(self, trace_id, text, first_event):
+        return 0, 0
+
+
+def read(source, scratch, scanner):
     """Each file's fault or records, and all their events."""
     resources = Resources.choose(jobs=2)
     (batch,) = in_batches(discover([source]).candidates, 1)
-    with mock.patch.object(kineto, "has_scanner", lambda: with_scanner):
+    with mock.patch.object(writer, "best_scanner", lambda: scanner):
         outcomes = Task(resources, salvage=True).stage(batch, scratch, {}, with_caches=False).outcomes
     with connect(resources, scratch) as connection:
         events = StagedTables(staged_in(outcomes)).scan("_detailed_events")
@@ -100,70 +110,84 @@ def read(source, scratch, *, with_scanner):
     return [[trace.file for trace in found] if isinstance(found, list) else found for found in outcomes], rows
 
 
-def assert_both_paths_agree(source, scratch):
-    scanned, parsed = (read(source, scratch, with_scanner=choice) for choice in (True, False))
+def assert_both_paths_agree(source, scratch, scanner):
+    scanned, parsed = (read(source, scratch, choice) for choice in (scanner, NoScanner))
     assert scanned[0] == parsed[0]
     for ours, theirs in zip(scanned[1], parsed[1], strict=True):
         assert ours == theirs
     return scanned
 
 
-@needs_scanner
-def test_events_that_repeat_share_a_template():
-    chunks = []
-    events = b'{"ts": 1.5, "args": {"Ev Idx": 7}}, {"ts": 20.0024, "args": {"Ev Idx": 8}}, {"ts": 1e3}'
-    taking = scanner.Scanner(chunks.append)
+@each_scanner
+def test_events_that_repeat_share_a_template(scanner):
+    made = []
+    events = b'{"ts": 1.5, "args": {"Ev Idx": 7}}, {"ts": 7359574295526.226, "args": {"Ev Idx": 80}}, {"ts": 1e3}'
+    taking = scanner(made.append)
     assert taking.scan(99, events + b', {"ts": 4', 0) == (len(events), 3)
     taking.flush()
-    assert chunks[0].templates() == b'[{"ts": 0, "args": {"Ev Idx": 0}},{"ts": 1e3}]'
-    rows = {name: values.tolist() for name, values in chunks[0].columns().items() if values.any()}
+    (chunk,) = made
+    assert chunk.templates == b'[{"ts": 0, "args": {"Ev Idx": 0}},{"ts": 1e3}]'
+    rows = {name: values.tolist() for name, values in zip(chunks.COLUMNS, chunk.rows, strict=True) if values.any()}
     assert rows == {
-        "ts_ns": [1500, 20002, 0], "b": [7, 8, 0], "template": [0, 0, 1], "trace_id": [99] * 3, "event_id": [0, 1, 2]
+        "ts_ns": [1500, 7359574295526226, 0], "b": [7, 80, 0], "template": [0, 0, 1], "trace_id": [99] * 3,
+        "event_id": [0, 1, 2],
     }  # fmt: skip
 
 
-@needs_scanner
-def test_a_real_trace_gives_the_same_tables(tmp_path):
-    _, rows = assert_both_paths_agree(EXAMPLE / "rank1.pt.trace.json.gz", tmp_path)
+@each_scanner
+def test_numbers_of_every_length_are_lifted_from_text_without_spaces(scanner):
+    made, numbers = [], [int("918273645091827"[:size]) for size in range(1, 16)]
+    events = b"".join(b'{"id":%d,"ts":%d.05,"tid":%d},' % (number, number, number) for number in numbers)
+    taking = scanner(made.append)
+    taking.scan(0, events + b"{", 0)
+    taking.flush()
+    rows = dict(zip(chunks.COLUMNS, made[0].rows.tolist(), strict=True))
+    assert (rows["c"], rows["tid"], rows["ts_ns"]) == (numbers, numbers, [1000 * number + 50 for number in numbers])
+
+
+@each_scanner
+def test_a_real_trace_gives_the_same_tables(tmp_path, scanner):
+    _, rows = assert_both_paths_agree(EXAMPLE / "rank1.pt.trace.json.gz", tmp_path, scanner)
     assert len(rows) > 5000
 
 
-@needs_scanner
+@each_scanner
 @pytest.mark.parametrize(
     ("seed", "chunk_events", "chunk_bytes"), [(0, 400_000, 8 << 20), (1, 1500, 8 << 20), (2, 9000, 1 << 18)]
 )
-def test_odd_events_give_the_same_tables(tmp_path, monkeypatch, seed, chunk_events, chunk_bytes):
-    monkeypatch.setattr(scanner, "CHUNK_EVENTS", chunk_events)
-    monkeypatch.setattr(scanner, "CHUNK_TEXT_BYTES", chunk_bytes)
+def test_odd_events_give_the_same_tables(tmp_path, monkeypatch, scanner, seed, chunk_events, chunk_bytes):
+    monkeypatch.setattr(chunks, "CHUNK_EVENTS", chunk_events)
+    monkeypatch.setattr(chunks, "CHUNK_TEXT_BYTES", chunk_bytes)
     rng = random.Random(seed)
     large = b'{"name": "%b"}' % (b"x" * (1 << 18))
     events = b",".join([random_events(rng, 2000), b"5", large, b'{"name": "a "b" c"}', random_events(rng, 2000)])
     (path := tmp_path / "trace.json").write_bytes(b'{"schemaVersion": 1, "traceEvents": [%b]}' % events)
-    ((file,),), rows = assert_both_paths_agree(path, tmp_path)
+    ((file,),), rows = assert_both_paths_agree(path, tmp_path, scanner)
     assert file.events == 4003 and len(rows) > 3500 and file.warnings[0].code == "repaired_json"
 
 
-@needs_scanner
-def test_damaged_files_give_the_same_tables_and_faults(tmp_path):
+@each_scanner
+def test_damaged_files_give_the_same_tables_and_faults(tmp_path, scanner):
     rng = random.Random(0)
     (folder := tmp_path / "job").mkdir()
     for number in range(12):
         text = b'{"schemaVersion": 1, "traceEvents": [%b]}' % damaged(rng, random_events(rng, 5))
         (folder / f"rank{number}.json").write_bytes(text[: len(text) - rng.choice([0, 0, 0, 50])])
-    outcomes, _ = assert_both_paths_agree(folder, tmp_path)
+    outcomes, _ = assert_both_paths_agree(folder, tmp_path, scanner)
     assert {isinstance(outcome, list) for outcome in outcomes} == {True, False}
+
+
+def is_valid(text):
+    try:
+        return isinstance(json.loads(text.decode()), dict)
+    except ValueError:
+        return False
 
 
 @needs_scanner
 def test_it_takes_exactly_the_valid_events():
-    def is_valid(text):
-        try:
-            return isinstance(json.loads(text.decode()), dict)
-        except ValueError:
-            return False
-
     rng, verdicts = random.Random(0), set()
-    taking = scanner.Scanner(lambda _: None)
+    taking = CompiledScanner(lambda _: None)
     for _ in range(10_000):
         text = damaged(rng, random_events(rng, 1))
         size, count = taking.scan(0, text + b"]", 0)
@@ -172,6 +196,17 @@ def test_it_takes_exactly_the_valid_events():
             assert (count == 1 and not text[size:].strip(b" \t\r\n")) == is_valid(text), text
             verdicts.add(is_valid(text))
     assert verdicts == {True, False}
+
+
+def test_without_c_it_takes_only_valid_events():
+    rng, counts = random.Random(0), set()
+    taking = ArrayScanner(lambda _: None)
+    for _ in range(2000):
+        text = damaged(rng, random_events(rng, 3))
+        size, count = taking.scan(0, text + b",\r\n{", 0)
+        assert len(json.loads((b"[%b]" % text[:size]).decode())) == count, text
+        counts.add(count)
+    assert counts == {0, 1, 2, 3}
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")

@@ -1,6 +1,5 @@
--- Consecutive pieces of a trace as rows of `_detailed_events`, which args.sql and defaults.sql complete. Without
--- $with_args, only the arguments that link events are read, which is a quarter faster. `_edge` is for pairs.sql, and
--- `_label` for merged.py.
+-- A JSON array of events, or of their templates, as rows of `_detailed_events`, which args.sql and defaults.sql complete.
+-- `_edge` is for pairs.sql, and `_label` for merged.py.
 WITH parsed AS (
     SELECT
         *,
@@ -22,14 +21,11 @@ WITH parsed AS (
         END AS kind,
         kind IN ('kernel', 'memcpy', 'memset') AS is_work
     FROM read_json(
-        $paths, format = 'array', records = true, hive_partitioning = false, maximum_object_size = $bytes,
+        $path, format = 'array', records = true, hive_partitioning = false, maximum_object_size = $bytes,
         ignore_errors = true,  -- a value of the wrong type becomes NULL
         columns = {
             ph: 'VARCHAR', cat: 'VARCHAR', name: 'VARCHAR', pid: 'VARCHAR', tid: 'VARCHAR', id: 'BIGINT',
-            args: if($with_args, 'JSON', 'STRUCT(
-                correlation BIGINT, device INTEGER, stream BIGINT, "Sequence number" BIGINT, "Fwd thread id" BIGINT,
-                "Input Dims" VARCHAR, "Collective name" VARCHAR
-            )'),
+            args: 'JSON',
             ts: 'DECIMAL(19,3)',  -- any other type loses nanoseconds
             dur: 'DOUBLE'  -- exact to the nanosecond for up to a month
         }
@@ -41,14 +37,11 @@ linked AS (
     SELECT
         *,
         CASE
-            WHEN NOT (is_work OR kind = 'call') THEN NULL
-            WHEN NOT $with_args THEN args::STRUCT(correlation BIGINT, device INTEGER, stream BIGINT)
-            ELSE json_transform(args, '{"correlation": "BIGINT", "device": "INTEGER", "stream": "BIGINT"}')
+            WHEN is_work OR kind = 'call'
+                THEN json_transform(args, '{"correlation": "BIGINT", "device": "INTEGER", "stream": "BIGINT"}')
         END AS link,
         CASE
-            WHEN kind <> 'op' THEN NULL
-            WHEN NOT $with_args THEN args::STRUCT("Sequence number" BIGINT, "Fwd thread id" BIGINT)
-            WHEN contains(args::VARCHAR, '"Sequence number"')
+            WHEN kind = 'op' AND contains(args::VARCHAR, '"Sequence number"')
                 THEN json_transform(args, '{"Sequence number": "BIGINT", "Fwd thread id": "BIGINT"}')
         END AS autograd,
         -- Ids may be text, such as "stream 7".
@@ -64,7 +57,7 @@ linked AS (
     FROM parsed
 )
 SELECT
-    ($first_event + ordinality - 1)::BIGINT AS event_id,
+    (ordinality - 1)::BIGINT AS event_id,
     kind,
     cat,
     coalesce(name, '') AS name,
@@ -78,17 +71,7 @@ SELECT
     coalesce(link.correlation, id) AS correlation,
     autograd."Sequence number" AS sequence,
     autograd."Fwd thread id" AS forward_thread,
-    -- Every report needs the shapes of these products, which tell unfused attention from the rest, and those of the
-    -- token ids, which tell prefill from decode.
-    CASE WHEN NOT $with_args
-        AND name IN ('aten::matmul', 'aten::mm', 'aten::bmm', 'aten::baddbmm', 'aten::baddbmm_', 'aten::embedding')
-        THEN (args::STRUCT("Input Dims" VARCHAR))."Input Dims"
-    END AS input_dims,
-    -- And the collective that a generic kernel runs.
-    CASE WHEN NOT $with_args AND (name = 'record_param_comms' OR contains(name, 'ccl'))
-        THEN nullif({operation: (args::STRUCT("Collective name" VARCHAR))."Collective name"}, {operation: NULL})
-    END AS collective_call,
-    if($with_args, args::VARCHAR, NULL) AS args,
+    args::VARCHAR AS args,
     CASE ph WHEN 'B' THEN 1 WHEN 'E' THEN -1 END AS _edge,
     label AS _label
 FROM linked

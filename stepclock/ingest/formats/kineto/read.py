@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from stepclock.ingest.faults import Empty, NotATrace, Truncated, Unreadable
-from stepclock.ingest.formats import kineto
 from stepclock.ingest.formats.kineto.bundle import BUNDLE_KEY, EXPORT_KEY, split_bundle, starts_with_key
 from stepclock.ingest.formats.kineto.merged import Interleaved, metadata_of, processes_in
-from stepclock.ingest.formats.kineto.writers import ParsingWriter, ScanningWriter, Writer
+from stepclock.ingest.formats.kineto.writer import Writer
 from stepclock.ingest.formats.reading import Reading
 from stepclock.ingest.stream import TextBlocks, read_ahead
 from stepclock.queries.catalog import sql_beside
@@ -54,11 +53,7 @@ def read_traces(readings: list[Reading]) -> list[list[StagedTrace] | Unreadable]
     first = readings[0]
     files: list[list[_Read] | Unreadable] = []
     with ThreadPoolExecutor(first.threads) as pool:
-        writer = (
-            ScanningWriter(pool, first.threads, first)
-            if kineto.has_scanner()
-            else ParsingWriter(pool, 2 * first.threads)
-        )
+        writer = Writer(pool, first)
         for reading in readings:
             try:
                 files.append(_read_file(reading, writer))
@@ -93,7 +88,7 @@ def _read_text(reading: Reading, writer: Writer, path: Path, on_read: Callable[[
         blocks = TextBlocks(stack.enter_context(path.open("rb")), on_read)
         text = stack.enter_context(closing(read_ahead(blocks))) if reading.threads > 1 else blocks
         try:
-            reader = writer.write(reading, trace, text)
+            reader = writer.write(trace, text)
         except (Empty, NotATrace) as error:
             if blocks.cut_off:  # whatever the first few bytes looked like
                 raise Unreadable("is truncated before its first event") from error

@@ -10,7 +10,7 @@
  * Events also come in the same order as before. So it first compares the text with the template that came next last
  * time, and parses the event only if they differ.
  *
- * It knows nothing of what events mean: the SQL that reads whole events without it reads the templates. A number that
+ * It knows nothing of what events mean: the SQL that could read whole events reads the templates. A number that
  * is not plain stays in its template, and an event that is odd is its own template. Before anything that is not
  * valid it stops, and pieces.py repairs or refuses that.
  *
@@ -59,7 +59,7 @@ typedef struct {
 static const Key EVENT_KEYS[] = {
     KEY("ts", TS), KEY("dur", DUR), KEY("pid", PID), KEY("tid", TID), KEY("id", COUNTER_C), {0},
 };
-/* templates.sql lists these too. Keys that share a counter do not meet in an ordinary event. */
+/* templates.sql and lifting.py list these too. Keys that share a counter do not meet in an ordinary event. */
 static const Key ARGS_KEYS[] = {
     KEY("External id", COUNTER_A), KEY("external id", COUNTER_A), KEY("Python parent id", COUNTER_A),
     KEY("Ev Idx", COUNTER_B), KEY("Profiler Event Index", COUNTER_B),

@@ -1,0 +1,51 @@
+"""What a scanner makes of events: rows of numbers, and the few templates that they fill. scanner.c explains them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+CHUNK_EVENTS = 400_000  # 35 MB of rows
+CHUNK_TEXT_BYTES = 8 << 20  # of templates
+LIFTED = ("ts_ns", "dur_ns", "pid", "tid", "a", "b", "c", "d")  # as in scanner.c
+COLUMNS = (*LIFTED, "template", "trace_id", "event_id")
+
+Numbers = NDArray[np.int64]
+
+
+@dataclass
+class Chunk:
+    """Consecutive events, of one trace or of several."""
+
+    first_detail: int  # the id of its first template among those of all chunks
+    rows: Numbers  # a line for each of the COLUMNS
+    templates: bytes  # as a JSON array
+
+    def grouped(self, templates: Numbers, kinds: Numbers) -> dict[str, Numbers]:
+        """The columns, with only the rows of these templates, in the order of their kinds' numbers.
+
+        Most queries read one kind of event, and can then skip the others. The chunk's own rows are overwritten.
+        """
+        own = self.rows[COLUMNS.index("template")]
+        kind_of = np.full(max(own.max(), templates.max(initial=0)) + 1, -1, np.int8)
+        kind_of[templates] = kinds
+        own_kinds = kind_of[own]
+        order = own_kinds.argsort(kind="stable")[np.count_nonzero(own_kinds < 0) :]
+        for values in self.rows:
+            values[: len(order)] = values.take(order)
+        return dict(zip(COLUMNS, self.rows[:, : len(order)], strict=True))
+
+
+class Scanner(Protocol):
+    def __init__(self, on_chunk: Callable[[Chunk], None]) -> None:
+        """It hands on each chunk once that is full, and the last at `flush`."""
+
+    def scan(self, trace_id: int, text: bytes, first_event: int) -> tuple[int, int]:
+        """Takes valid events from the start of a part of their list. Returns their size in bytes, and their count."""
+
+    def add(self, trace_id: int, events: list[bytes], first_event: int) -> None:
+        """Takes any valid JSON values."""
+
+    def flush(self) -> None: ...
