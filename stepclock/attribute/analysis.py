@@ -94,7 +94,7 @@ class Analysis:
 
     @cached_property
     def has_shapes(self) -> bool:
-        return bool(self.session.column("SELECT EXISTS (FROM _detailed_events WHERE input_dims IS NOT NULL)")[0])
+        return bool(self.session.column("SELECT EXISTS (FROM _details WHERE input_dims IS NOT NULL)")[0])
 
     @cached_property
     def gpu(self) -> str | None:

@@ -109,6 +109,21 @@ class Session:
                 return
         self.define(*names)
 
+    def run_all(self, statements: Iterable[str]) -> None:
+        """Statements that need no order and no temporary table. Each starts once what it uses is defined."""
+        by_key = {f"statement {number}": sql for number, sql in enumerate(statements)}
+        uses = {key: catalog.mentioned(sql) for key, sql in by_key.items()}
+        needs, create = self._plan(name for names in uses.values() for name in names)
+
+        def run(connection: Connection, name: str) -> Plan | None:
+            if name not in by_key:
+                return create(connection, name)
+            connection.execute(by_key[name])
+            return None
+
+        with explained("query failed"):
+            self._carry_out(Plan({**needs, **uses}, run))
+
     def offer_as_temporary(self, names: Iterable[str]) -> None:
         """Lets a user's query say `temp.kernels` wherever the views lie. They must be defined."""
         for name in names if self._at_once > 1 else ():
@@ -136,7 +151,7 @@ class Session:
         self._carry_out(self._plan(names))
 
     def _carry_out(self, plan: Plan) -> None:
-        tables = sum(_kind(name) == "TABLE" and bool(own) for name, own in plan.needs.items())
+        tables = sum(bool(own) and not _is_quick(name) for name, own in plan.needs.items())
         if self._at_once > 1 and (tables > 1 or not self._under_way().isdisjoint(plan.needs)):
             with self._side_by_side() as background:
                 background.start(*plan)
@@ -235,6 +250,10 @@ class Session:
 
 def _kind(name: str) -> str:
     return {"view": "VIEW", "macro": "MACRO"}.get(catalog.definitions()[name].kind, "TABLE")
+
+
+def _is_quick(name: str) -> bool:
+    return name in catalog.definitions() and _kind(name) != "TABLE"
 
 
 def fetch(cursor: Connection) -> Result:

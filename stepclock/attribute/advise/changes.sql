@@ -8,12 +8,8 @@
 --   sync_id: a call that no longer waits for the GPU
 --   time_ns, bytes: what the row takes and moves now; rows with a time are counted as evidence
 --   place, source, detail: where it is, as the reader would look for it, and what else the fix's words need
-CREATE OR REPLACE TEMP TABLE fix_changes AS
-SELECT
-    NULL::VARCHAR AS finding, NULL::BIGINT AS trace_id, NULL::DOUBLE AS weight, NULL::BIGINT AS event_id,
-    NULL::DOUBLE AS new_ns, NULL::DOUBLE AS added_ns, NULL::BOOLEAN AS is_graphed, NULL::BOOLEAN AS is_hidden,
-    NULL::DOUBLE AS best_ns, NULL::DOUBLE AS worst_ns, NULL::BIGINT AS host_start_ns, NULL::BIGINT AS host_ns,
-    NULL::DOUBLE AS kept, NULL::BIGINT AS sync_id, NULL::DOUBLE AS time_ns, NULL::DOUBLE AS bytes,
-    NULL::VARCHAR AS place, NULL::VARCHAR AS source, NULL::VARCHAR AS detail
-WHERE false
-$fixes
+CREATE OR REPLACE TABLE fix_changes (
+    finding VARCHAR, trace_id BIGINT, weight DOUBLE, event_id BIGINT, new_ns DOUBLE, added_ns DOUBLE, is_graphed BOOLEAN,
+    is_hidden BOOLEAN, best_ns DOUBLE, worst_ns DOUBLE, host_start_ns BIGINT, host_ns BIGINT, kept DOUBLE, sync_id BIGINT,
+    time_ns DOUBLE, bytes DOUBLE, place VARCHAR, source VARCHAR, detail VARCHAR
+)

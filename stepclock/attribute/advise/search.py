@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from string import Template
 
 import numpy as np
 
@@ -108,12 +107,12 @@ def changing(analysis: Analysis, fixes: Sequence[Fix]) -> list[Candidate]:
         if (fix.on_cpu or not analysis.on_cpu)
         and not (has_lost_work and fix.role == "symptom")  # the GPU only seems to wait
     }
-    parts = "".join(
-        f"UNION ALL BY NAME SELECT '{finding}' AS finding, * FROM (\n{sql})\n"
+    session.query(_sql("changes"))
+    session.run_all(
+        f"INSERT INTO fix_changes BY NAME SELECT '{finding}' AS finding, * FROM (\n{sql})"
         for finding, fix in by_finding.items()
         for sql in fix.queries(signs or ())
     )
-    session.query(Template(_sql("changes")).safe_substitute(fixes=parts))
     changes = fetch_columns(session, _sql("edits"))
     found = []
     for row in session.rows(_sql("evidence")):

@@ -88,12 +88,11 @@ WITH spans AS (
     GROUP BY trace_id
 )
 SELECT trace_id, event_id, cause, blocks, name, start_ns AS host_start_ns, dur_ns AS host_ns, weight
-FROM _events
+FROM _stalling_events
 JOIN spans USING (trace_id)
-JOIN _activity_names USING (trace_id, kind, name)
 ANTI JOIN _closing_syncs USING (trace_id, event_id)
-WHERE cause IS NOT NULL AND start_ns >= from_ns AND start_ns < to_ns
-    AND (cause = 'gc' OR kind = 'other' OR (trace_id, tid) IN (SELECT trace_id, tid FROM _sampled_kernels));
+WHERE start_ns >= from_ns AND start_ns < to_ns
+    AND (cause = 'gc' OR kind = 'other' OR (trace_id, tid) IN (SELECT DISTINCT trace_id, tid FROM _sampled_kernels));
 
 -- Whether the sampled steps train a model, and whether their traces lost so many kernels that idle time may not be real.
 -- `signs` has the categories, buckets and phases of their work, and the causes of their stalls.

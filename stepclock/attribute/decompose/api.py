@@ -20,6 +20,7 @@ from stepclock.base.results import Result, Row, returns_frame
 from stepclock.base.warnings import Notice
 from stepclock.ingest.formats.format import Recordable
 from stepclock.queries.catalog import sql_beside
+from stepclock.store.engine import explained
 
 Grouping = Literal["step", "category", "phase", "op", "module", "annotation", "layer", "source"]
 
@@ -67,6 +68,9 @@ def decompose(source: Source, *, by: Grouping | None = None, **options: Unpack[O
 
 def split(analysis: Analysis) -> Split:
     has_peers = analysis.session.column("SELECT count(DISTINCT rank) > 1 FROM _members")[0]
+    # These keep all cores busy. The rest of the attribution leaves room for the advice's imports and tables.
+    with explained("query failed"):
+        analysis.session.define("_steps")
     with analysis.session.expecting(*_FOR_THE_ADVICE, *["_arrivals"] * has_peers):
         return _split(analysis)
 

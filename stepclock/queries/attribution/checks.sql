@@ -15,7 +15,7 @@ known_to_have_run AS (
         SELECT trace_id, launch_ns FROM _work
         UNION ALL
         SELECT trace_id, start_ns
-        FROM _events
+        FROM _stalling_events
         SEMI JOIN (SELECT * FROM _activity_names WHERE activity = 'device_sync') USING (trace_id, kind, name)
     )
     GROUP BY ALL
@@ -41,7 +41,9 @@ long_work AS (
     WHERE dur_ns >= 4_000_000 AND NOT _on_cpu()
 ),
 starts AS (
-    SELECT trace_id, device, stream, start_ns AS at_ns, correlation AS later_correlation FROM _work
+    SELECT trace_id, device, stream, start_ns AS at_ns, correlation AS later_correlation
+    FROM _work
+    SEMI JOIN long_work USING (trace_id, device, stream)
 ),
 overrunning AS (
     SELECT DISTINCT trace_id, event_id

@@ -73,13 +73,25 @@ FROM swept AS s
 JOIN _stalls USING (trace_id, event_id)
 WHERE s.to_ns > s.from_ns;
 
--- Each open gap as the parts that stalls cover, and the parts between those, which have no cause yet.
+-- Each open gap that is long or that a stall touches: as the parts that stalls cover, and the parts between those,
+-- which have no cause yet.
 CREATE TEMP TABLE _gap_parts AS
 WITH starved AS (
     SELECT trace_id, device, start_ns, dur_ns FROM _open_gaps WHERE launch <> 'queued'
 ),
 covered AS (
     SELECT trace_id, device, start_ns, cause, name, from_ns, to_ns FROM _overlaps('starved', '_stall_lane')
+),
+telling AS (
+    SELECT trace_id, device, next_id
+    FROM _open_gaps
+    LEFT JOIN (SELECT DISTINCT trace_id, device, start_ns, true AS is_covered FROM covered) USING (trace_id, device, start_ns)
+    GROUP BY ALL
+    HAVING sum(dur_ns) >= _launch_gap_ns() OR bool_or(is_covered)
+),
+gaps AS (
+    FROM _open_gaps AS g
+    SEMI JOIN telling AS t ON t.trace_id = g.trace_id AND t.device = g.device AND t.next_id IS NOT DISTINCT FROM g.next_id
 ),
 uncovered AS (
     SELECT
@@ -88,7 +100,7 @@ uncovered AS (
     FROM (
         SELECT trace_id, device, start_ns, from_ns, to_ns FROM covered
         UNION ALL
-        SELECT trace_id, device, start_ns, start_ns + dur_ns, NULL FROM _open_gaps
+        SELECT trace_id, device, start_ns, start_ns + dur_ns, NULL FROM gaps
     )
 ),
 parts AS (
@@ -101,7 +113,7 @@ SELECT
     sum(if(cause IS NULL, to_ns - from_ns, 0)) OVER (PARTITION BY trace_id, device, next_id, launch)
         >= _launch_gap_ns() AS is_long
 FROM parts
-JOIN _open_gaps AS g USING (trace_id, device, start_ns);
+JOIN gaps AS g USING (trace_id, device, start_ns);
 
 -- What the launching thread was inside of for most of a long part. A span that covers over half of it holds its middle.
 CREATE VIEW _gap_places AS

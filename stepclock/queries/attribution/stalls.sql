@@ -4,13 +4,19 @@
 CREATE TEMP TABLE _feeding_threads AS
 SELECT DISTINCT trace_id, tid FROM _kernels WHERE is_kernel AND tid IS NOT NULL;
 
--- Garbage collection stops every Python thread, and the driver's own events have no thread to go by.
-CREATE TEMP TABLE _stall_events AS
-SELECT trace_id, event_id, e.tid, cause, enqueues, name, start_ns, dur_ns
-FROM _events AS e
+-- The events of any thread that could be a cause.
+CREATE TEMP TABLE _stalling_events AS
+SELECT trace_id, event_id, kind, tid, cause, blocks, enqueues, name, start_ns, dur_ns
+FROM _events
 JOIN _activity_names USING (trace_id, kind, name)
+WHERE cause IS NOT NULL;
+
+-- Garbage collection stops every Python thread, and the driver's own events have no thread to go by.
+CREATE VIEW _stall_events AS
+SELECT trace_id, event_id, e.tid, cause, enqueues, name, start_ns, dur_ns
+FROM _stalling_events AS e
 LEFT JOIN _feeding_threads AS t USING (trace_id, tid)
-WHERE cause IS NOT NULL AND dur_ns > 0 AND (t.tid IS NOT NULL OR cause = 'gc' OR kind = 'other');
+WHERE dur_ns > 0 AND (t.tid IS NOT NULL OR cause = 'gc' OR kind = 'other');
 
 -- Gaps shorter than this are the ordinary cost of getting from one launch to the next.
 CREATE MACRO _launch_gap_ns() AS 200_000;
@@ -26,13 +32,18 @@ WITH syncs AS (
 starts AS (
     SELECT trace_id, tid, event_id AS sync_id, start_ns AS at_ns, dur_ns AS sync_ns FROM syncs
 ),
+-- Most spans lie within one bin that has no sync, and are spared the join.
+labels AS (
+    FROM _labels
+    WHERE _fine_bin(start_ns) <> _fine_bin(start_ns + dur_ns) OR _fine_bin(start_ns) IN (SELECT _fine_bin(at_ns) FROM starts)
+),
 forcing AS (
     SELECT
         trace_id, sync_id AS event_id,
         -- The ATen op as the user wrote it; failing that, the closest label.
         coalesce(arg_max(name, if(is_aten, dur_ns, NULL)), arg_min(name, dur_ns)) AS op,
         min(if(is_aten, start_ns, NULL)) AS op_ns
-    FROM _instants_in_spans('starts', '_labels')
+    FROM _instants_in_spans('starts', 'labels')
     WHERE dur_ns >= sync_ns
     GROUP BY trace_id, sync_id
 ),

@@ -48,8 +48,7 @@ waits AS (
     -- There are at most ten gaps of that length.
     SELECT trace_id, greatest(from_ns, start_ns), least(to_ns, start_ns + dur_ns), least_ns
     FROM gaps
-    JOIN (SELECT trace_id, kind, name, start_ns, dur_ns FROM _events WHERE kind = 'call') USING (trace_id)
-    SEMI JOIN (SELECT * FROM _activity_names WHERE cause = 'sync') USING (trace_id, kind, name)
+    JOIN (SELECT trace_id, start_ns, dur_ns FROM _stalling_events WHERE kind = 'call' AND cause = 'sync') USING (trace_id)
     WHERE dur_ns > least_ns
 )
 SELECT trace_id, min(from_ns) AS from_ns, max(to_ns) AS to_ns FROM waits WHERE to_ns - from_ns > least_ns GROUP BY ALL;
