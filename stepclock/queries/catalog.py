@@ -161,7 +161,13 @@ def closure(name: str) -> tuple[str, ...]:
 @cache
 def stamp(name: str) -> str:
     """A hash of all the SQL that makes `name`."""
-    return stamp_of(closure(name))
+    shortcuts = [shortcut.name for need in closure(name) if (shortcut := shortcut_of(need))]
+    return stamp_of([*closure(name), *shortcuts])
+
+
+def shortcut_of(name: str) -> Definition | None:
+    """See shortcuts.sql."""
+    return definitions().get(f"_without{name}")
 
 
 def stamp_of(names: Iterable[str]) -> str:

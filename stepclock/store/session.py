@@ -18,7 +18,7 @@ from stepclock.queries import catalog, syntax
 from stepclock.store import splices
 from stepclock.store.details import WHOLE
 from stepclock.store.engine import Connection, explained
-from stepclock.store.shortcuts import empty_body, shortcut_of
+from stepclock.store.shortcuts import empty_body
 from stepclock.store.side_by_side import Plan, SideBySide
 
 _TYPES: dict[str, type] = {
@@ -172,7 +172,7 @@ class Session:
                 return
             if source := self._known_source(name):
                 known[name] = source
-            elif name != not_empty and name not in self._overrides and (shortcut := shortcut_of(name)):
+            elif name != not_empty and name not in self._overrides and (shortcut := catalog.shortcut_of(name)):
                 shortcuts[name] = shortcut
             own = [] if source else shortcuts.get(name, catalog.definitions()[name]).needs
             for need in own:

@@ -4,10 +4,6 @@ from stepclock.queries import catalog
 from stepclock.store.engine import Connection, identifier
 
 
-def shortcut_of(name: str) -> catalog.Definition | None:
-    return catalog.definitions().get(f"_without{name}")
-
-
 def empty_body(connection: Connection, shortcut: catalog.Definition) -> str | None:
     """That of an empty view to stand in for its definition, if it applies. Its needs must be defined."""
     cursor = connection.execute(shortcut.body.strip().removeprefix("AS"))

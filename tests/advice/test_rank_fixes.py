@@ -51,6 +51,12 @@ def test_a_mended_straggler_frees_every_rank(tmp_path):
     assert stepclock.whatif(folder, fix="straggler_host")["predicted_ns"].to_list() == approx([4.17e6] * 3, rel=0.02)
 
 
+@pytest.mark.parametrize(("slow_us", "finding"), [(100, "exposed_comm"), (9000, "straggler_host")])
+def test_some_of_many_ranks_give_the_prediction_that_all_of_a_few_do(tmp_path, slow_us, finding):
+    few, many = (ranks(tmp_path / str(count), [100] * count + [slow_us], 4000, 2000) for count in (2, 9))
+    assert findings(many)[finding].predicted_ns == approx(findings(few)[finding].predicted_ns, rel=0.001)
+
+
 def test_comm_without_its_peers_may_be_waiting_and_so_may_save_nothing(tmp_path):
     folder = ranks(tmp_path, [10, 10], compute_us=4000, transfer_us=2000)
     (whole,), (alone,) = (stepclock.advise.result(source).findings for source in (folder, folder / "rank0.json"))

@@ -7,7 +7,7 @@ import pytest
 from tracekit import GEMM, Trace
 
 import stepclock
-from stepclock.store.side_by_side import SideBySide
+from stepclock.store.side_by_side import Plan, SideBySide
 
 
 def run_all(connection, needs, run):
@@ -29,6 +29,18 @@ def test_each_runs_after_its_needs_and_beside_the_others():
     with duckdb.connect() as connection:
         run_all(connection, {"a": [], "b": ["a"], "c": ["a"], "d": ["b", "c"]}, create)
         assert connection.execute("FROM d").fetchall() == [(6,)]
+
+
+def test_one_that_turns_out_to_need_more_runs_again_before_those_that_wait_for_it():
+    ran = []
+
+    def run(cursor, name):
+        ran.append(name)
+        return Plan({"more": [], "unsure": ["more"]}, run) if ran == ["unsure"] else None
+
+    with duckdb.connect() as connection:
+        run_all(connection, {"unsure": [], "last": ["unsure"]}, run)
+    assert ran == ["unsure", "more", "unsure", "last"]
 
 
 def test_a_failure_stops_the_one_under_way_and_starts_no_other():
