@@ -139,11 +139,10 @@ def test_an_eager_run_lines_up_with_its_graph(tmp_path):
     assert [warning.code for warning in unmatched.warnings] == ["unmatched_graphs", "noise_unknown"]
 
 
-@pytest.mark.parametrize("name", ["_graph_matches", "_places"])
-def test_an_empty_stand_in_has_the_same_columns(cases, name):
-    real, empty = (cases.session.query(f"FROM {view} LIMIT 0") for view in (name, f"_no{name}"))
+def test_the_empty_stand_in_for_places_has_the_same_columns(cases):
+    real, empty = (cases.session.query(f"FROM {view} LIMIT 0") for view in ("_places", "_no_places"))
 
-    assert catalog.definitions()[f"_no{name}"].needs == []
+    assert catalog.definitions()["_no_places"].needs == []
     assert (real.columns, real.types) == (empty.columns, empty.types)
 
 

@@ -66,7 +66,11 @@ hidden AS (
     FROM times
     GROUP BY trace_id, device, step
 )
-SELECT run, rank, device, sum(hidden_ns) AS hidden_ns FROM hidden JOIN _scope USING (trace_id, device) GROUP BY ALL;
+SELECT run, rank, device, sum(hidden_ns) AS hidden_ns
+FROM hidden
+JOIN _scope USING (trace_id, device)
+WHERE hidden.hidden_ns > 0
+GROUP BY ALL;
 
 -- Ranks in lockstep share one step time. What a slow rank spends on its own, the others spend in exposed comm.
 CREATE TEMP TABLE _own_times AS
