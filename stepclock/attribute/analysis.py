@@ -14,7 +14,7 @@ from stepclock.attribute.options import Options, as_flags, settings
 from stepclock.attribute.registry import BY_NAME
 from stepclock.base.errors import StepclockError
 from stepclock.base.locations import PathLike
-from stepclock.base.results import Result
+from stepclock.base.results import Result, Row
 from stepclock.base.spans import parse_steps
 from stepclock.base.warnings import Notice
 from stepclock.ingest.formats import how_to_record, reader_settings
@@ -127,7 +127,7 @@ class Analysis:
     @cached_property
     def has_steps(self) -> bool:
         """Whether figures are for steps, and not for the whole window."""
-        return bool(self.session.column("SELECT max(steps) FROM _split WHERE is_chosen")[0])
+        return bool(self.session.column("SELECT max(steps) FROM _report_devices WHERE is_chosen")[0])
 
     @cached_property
     def step_source(self) -> str | None:
@@ -199,7 +199,7 @@ class Analysis:
             self._define_kinds()
 
     def require_work(self) -> None:
-        run, (found,) = self.run, self.session.query(_sql("coverage")).rows
+        run, found = self.run, self._coverage
         if not found["devices"]:
             if self.on_cpu:
                 raise StepclockError(f"{run} has no host ops: {self.how_to_record('host_ops')}")
@@ -225,6 +225,10 @@ class Analysis:
             raise StepclockError(f"--steps matches no step: {known}")
         if (count := self.options.get("step_count")) and found["fewest_steps"] < count:
             raise StepclockError(f"--step-count {count} is more than a device has kernels")
+
+    @cached_property
+    def _coverage(self) -> Row:
+        return self.session.rows(_sql("coverage"))[0]
 
     def _define_kinds(self) -> None:
         """The setting for `--steps KIND` reads them."""

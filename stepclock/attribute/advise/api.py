@@ -52,7 +52,8 @@ def advise(
 
 
 def advice_for(analysis: Analysis, hardware: HardwareSource | None = None, job: Request | None = None) -> Advice:
-    job, warnings = job or Request(), list(analysis.warnings)
+    job = job or Request()
+    analysis.require_work()
     sample = Sample(analysis)
     with (
         server_of(analysis, job) as server,
@@ -63,7 +64,7 @@ def advice_for(analysis: Analysis, hardware: HardwareSource | None = None, job: 
         (has_lost_work,) = analysis.session.column("SELECT has_lost_work FROM _sampled_traits")
         causes = {row["cause"]: row for row in analysis.session.rows(_sql("idle_causes"))}
         notes, in_use = server.notes(), server.in_use()
-        warnings += _what_is_missing(analysis, hardware, has_model=server.has_model) + server.warnings
+        own_warnings = _what_is_missing(analysis, hardware, has_model=server.has_model) + server.warnings
     pricing = Pricing(analysis, sample, causes)
     found = found if analysis.on_cpu else with_unreplayed_stalls(found, causes)
     ranking = ranked(server.adapted(found, in_use), pricing)
@@ -82,7 +83,7 @@ def advice_for(analysis: Analysis, hardware: HardwareSource | None = None, job: 
     return Advice(
         list(_COLUMNS),
         [{name: getattr(each, name) for name in _COLUMNS} for each in findings],
-        warnings,
+        analysis.warnings + own_warnings,
         _COLUMNS,
         run=analysis.run,
         clock="cpu" if analysis.on_cpu else "gpu",

@@ -79,16 +79,17 @@ def _split(analysis: Analysis) -> Split:
     from stepclock.attribute.advise.api import advice_for  # which imports NumPy
 
     session = analysis.session
+    analysis.require_work()
+    try:  # first, since most of it need not wait for the sweep
+        advice, failures = advice_for(analysis), []
+    except StepclockError as error:  # as when its replay does not fit in memory; the split stands without it
+        advice, failures = None, [Notice("no_advice", f"there is no advice: {error}")]
     found = analysis.query(_RANK_SPLIT)
+    found.warnings += failures
     step_times = session.rows(_sql("step_times"))
     means = session.query(_sql("means"))
     unprofiled_ns = analysis.unprofiled_step_ns
     profiled_ns = next(row["mean_ns"] for row in means.rows if row["part"] == "wall")
-    try:
-        advice = advice_for(analysis)
-    except StepclockError as error:  # as when its replay does not fit in memory; the split stands without it
-        advice = None
-        found.warnings.append(Notice("no_advice", f"there is no advice: {error}"))
     return Split(
         **vars(found),
         gpu=analysis.gpu,

@@ -28,7 +28,7 @@ if(by_step, step IS NOT NULL AND _is_chosen_step(step, trace_id), in_gpu_window)
 
 -- One row per rank and device, chosen or not. `periods` is what to divide by for a figure per step.
 -- `weight` is as in keys.sql. A whole window has none beside other ranks' steps.
-CREATE TEMP TABLE _split AS
+CREATE TEMP TABLE _report_devices AS
 WITH counted AS (
     SELECT run, rank, device, is_chosen, count(s.step) FILTER (by_step AND _is_chosen_step(s.step, s.trace_id)) AS steps
     FROM _scope
@@ -41,22 +41,26 @@ launched AS (
     JOIN _scope USING (trace_id, device)
     WHERE _covers(by_step, step, true, trace_id)
     GROUP BY ALL
-),
-timed AS (
+)
+SELECT
+    run, rank, device, is_chosen, steps, greatest(steps, 1) AS periods, coalesce(kernels, 0) AS kernels,
+    if(is_averaged, 1 / periods / count(*) OVER (PARTITION BY run, is_averaged), 0) AS weight
+FROM (SELECT *, is_chosen AND (steps > 0 OR max(steps) OVER (PARTITION BY run, is_chosen) = 0) AS is_averaged FROM counted)
+LEFT JOIN launched USING (run, rank, device)
+WHERE steps > 0 OR launched.kernels IS NOT NULL;
+
+-- The same rows with their times, which have to wait for the sweep.
+CREATE TEMP TABLE _split AS
+WITH timed AS (
     SELECT run, rank, device, sum(COLUMNS(t.* EXCLUDE (trace_id, device, step, in_gpu_window)))::BIGINT
     FROM _totals AS t
     JOIN _scope USING (trace_id, device)
     WHERE _covers(by_step, step, in_gpu_window, trace_id)
     GROUP BY run, rank, device
 )
-SELECT
-    run, rank, device, is_chosen, steps, greatest(steps, 1) AS periods, coalesce(kernels, 0) AS kernels,
-    coalesce(COLUMNS('_ns$'), 0),
-    if(is_averaged, 1 / periods / count(*) OVER (PARTITION BY run, is_averaged), 0) AS weight
-FROM (SELECT *, is_chosen AND (steps > 0 OR max(steps) OVER (PARTITION BY run, is_chosen) = 0) AS is_averaged FROM counted)
-LEFT JOIN launched USING (run, rank, device)
-LEFT JOIN timed USING (run, rank, device)
-WHERE steps > 0 OR launched.kernels IS NOT NULL;
+SELECT d.* EXCLUDE (weight), coalesce(COLUMNS('_ns$'), 0), weight
+FROM _report_devices AS d
+LEFT JOIN timed USING (run, rank, device);
 
 -- The segments in the report, on each trace's own clock.
 CREATE VIEW _report_segments AS
