@@ -22,6 +22,7 @@ from stepclock.ingest.formats.format import Recordable
 from stepclock.queries.catalog import sql_beside
 from stepclock.specs.manifest import SHARED_GPU_WARNING, read_manifest
 from stepclock.store.engine import explained, with_values
+from stepclock.store.session import Session
 
 _sql = sql_beside(__file__)
 
@@ -35,14 +36,21 @@ class RunResult(Result):
 class Analysis:
     """A source that stays loaded. Pass it to any report in place of the source; `close` or `with` releases it."""
 
-    def __init__(self, source: PathLike | Iterable[PathLike], options: Options, *, _with_args: bool = True) -> None:
+    def __init__(
+        self,
+        source: PathLike | Iterable[PathLike],
+        options: Options,
+        *,
+        _with_args: bool = True,
+        _session: Session | None = None,  # on the source, if the caller has one; it stays the caller's
+    ) -> None:
         self.options = options
         self.paths = as_paths(source)
         changed = settings(options) | reader_settings()
         stack = ExitStack()
         self._release = weakref.finalize(self, stack.close)
         try:
-            self.session = open_session(self.paths, options, stack, _with_args)
+            self.session = _session or open_session(self.paths, options, stack, _with_args)
             if options.get("device") is None and self.session.column(_sql("recorded_on_cpu"))[0]:
                 self.options = {**options, "device": "cpu"}
                 changed |= settings(self.options)

@@ -21,15 +21,17 @@ from stepclock.ingest.commit import commit_run
 from stepclock.ingest.companions import one_file_each
 from stepclock.ingest.discover import Found, discover
 from stepclock.ingest.loaded import Loaded
+from stepclock.ingest.lone import Preview, add_lone_file
 from stepclock.ingest.mapping import Meter, outcomes
 from stepclock.ingest.mapping import Progress as Progress
 from stepclock.ingest.runs import assemble
 from stepclock.ingest.tasks import Done, Refusal, Task, staged_in, summary
 from stepclock.store.database import DatabaseWriter
-from stepclock.store.engine import connect, explained
+from stepclock.store.engine import explained
 from stepclock.store.parquet import ParquetStore, is_parquet_location
 from stepclock.store.records import Run, Skipped, TraceFile
-from stepclock.store.staged import StagedTrace, build_caches, leave_room
+from stepclock.store.staged import StagedTrace
+from stepclock.store.summaries import Summary
 
 _CLUSTER_WORKERS = 256  # an executor does not say how many it has, and a batch must not leave one of them idle
 
@@ -59,9 +61,17 @@ class Loader:
         return run, [staged[trace_id] for trace_id in dict.fromkeys(member.trace_id for member in run.members)]
 
     def ingest(
-        self, sources: Iterable[PathLike], name: str | None, destination: PathLike, scheduler: str | None = None
+        self,
+        sources: Iterable[PathLike],
+        name: str | None,
+        destination: PathLike,
+        scheduler: str | None = None,
+        preview: Preview | None = None,
     ) -> tuple[Run, bool]:
-        """Load traces into a store. Returns the run, and whether that changed or anything of it was written anew."""
+        """Load traces into a store. Returns the run, and whether that changed or anything of it was written anew.
+
+        `preview` is called where the run can be queried sooner than from the store. What it returns is stored too.
+        """
         if name is not None and not name.strip():
             raise StepclockError("a run's name cannot be empty")
         if scheduler and self.executor:
@@ -83,42 +93,37 @@ class Loader:
             writer = stack.enter_context(DatabaseWriter(locate(destination), self.resources, scratch))
             writer.limit_memory(self.resources.memory_bytes // 2)  # it had all of it for renewing stale caches
 
-            # With one file, the writer would else wait for all of its caches while a core is free.
             is_lone = len(found.candidates) == 1 and self.resources.jobs > 1 and not self.executor
+            work = partial(Task.stage, scratch=scratch, stored=writer.files(), with_caches=not is_lone)
+            staged: list[StagedTrace] = []
 
-            def commit(done: Done) -> None:
-                if is_lone and (traces := staged_in(done.outcomes)):
-                    self._attribute_and_add(traces, found.candidates[0].path, writer, Path(str(done.folder)))
+            def keep(done: Done) -> None:
+                if is_lone:
+                    staged.extend(staged_in(done.outcomes))
                 else:
                     writer.add_traces(staged_in(done.outcomes))
-                shutil.rmtree(str(done.folder))
+                    shutil.rmtree(str(done.folder))
 
-            work = partial(Task.stage, scratch=scratch, stored=writer.files(), with_caches=not is_lone)
-            run, has_read = self._load(found, work, keep=commit)
+            if not is_lone:
+                writer.prepare()
+            run, has_read = self._load(found, work, keep)
+            new_summary = None
+            if staged:
+                named = replace(run, run=run.run if name is None else shown(name))
+                is_new = not writer.has_run(named.run)  # else the file may join that run, or get another name
+                new_summary = add_lone_file(writer, staged, named, self.resources, scratch, preview if is_new else None)
             run, changed = commit_run(writer, name, run)
+            if new_summary:
+                writer.add_summary(run, new_summary)
             return run, changed or has_read or writer.has_renewed
 
-    def add_summary(self, database: PathLike, run: Run, stamp: str, text: str) -> None:
+    def add_summary(self, database: PathLike, run: Run, new: Summary) -> None:
         with (
             explained(f"cannot write to {shown(database)}"),
             scratch_folder() as scratch,
             DatabaseWriter(locate(database), self.resources, scratch) as writer,
         ):
-            writer.add_summary(run, stamp, text)
-
-    def _attribute_and_add(self, traces: list[StagedTrace], path: str, writer: DatabaseWriter, folder: Path) -> None:
-        """Both at once, where the memory holds both."""
-
-        def attribute(on_built: Callable[[str], None]) -> None:
-            with explained(f"cannot load {shown(path)}"), connect(self.resources, folder) as connection:
-                build_caches(connection, traces, folder, on_built)
-
-        if leave_room(traces, self.resources):
-            with writer.adding(traces) as add_cache:
-                attribute(add_cache)
-        else:
-            attribute(lambda _: None)
-            writer.add_traces(traces)
+            writer.add_summary(run, new)
 
     def _load(
         self, found: Found, work: Callable[[Task, Batch], Done], keep: Keep | None = None, with_args: bool = True

@@ -25,7 +25,8 @@ from stepclock.ingest.stream import BLOCK_BYTES
 from stepclock.store.engine import Connection, connect, explained
 from stepclock.store.parquet import ParquetStore
 from stepclock.store.records import TraceFile
-from stepclock.store.staged import StagedTrace, build_caches
+from stepclock.store.session import Session
+from stepclock.store.staged import StagedTables, StagedTrace, build_caches
 
 _DOWNLOAD = "download"
 
@@ -119,7 +120,8 @@ class Task:
                 read = self._read_files([*reversed(files.values())], connection)
                 traces = [trace for found in read.values() if isinstance(found, list) for trace in found]
                 if with_caches and traces:
-                    build_caches(connection, traces, folder, lambda _: self.on_read(batch[0], 0))
+                    session = Session(connection, StagedTables(traces))
+                    build_caches(session, traces, folder, lambda _: self.on_read(batch[0], 0))
         found = [read[file.sha256] if isinstance(file, _File) else file for file in opened]
         return [
             _refusal(candidate, own) if isinstance(own, Unreadable) else [*own]

@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 
 class Backlog:
-    """Runs jobs in order. Nobody else may use their connection before `finish` or `abandon` has returned."""
+    """Runs jobs in order, up to one that fails. Nobody else may use their connection until `finish` or `abandon`."""
 
     def __init__(self) -> None:
         self._pool: ThreadPoolExecutor | None = None
@@ -13,7 +13,7 @@ class Backlog:
 
     def add(self, job: Callable[[], object]) -> None:
         self._pool = self._pool or ThreadPoolExecutor(1)
-        self._jobs.append(self._pool.submit(job))
+        self._jobs.append(self._pool.submit(_after, self._jobs[-1] if self._jobs else None, job))
 
     def finish(self) -> None:
         """Raises the first job's error that has one."""
@@ -28,3 +28,9 @@ class Backlog:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
         self._pool, self._jobs = None, []
+
+
+def _after(earlier: Future[object] | None, job: Callable[[], object]) -> object:
+    if earlier:
+        earlier.result()
+    return job()

@@ -100,6 +100,7 @@ class DatabaseWriter:
         self._scratch = scratch
         self._memory_bytes = resources.memory_bytes
         self._is_new = self._was_blank = False
+        self._is_bare = False  # it has no caches or views yet
         self._backlog = Backlog()
         self.has_renewed = False  # the file's format, caches or views
 
@@ -123,7 +124,7 @@ class DatabaseWriter:
             self._was_blank = is_blank(connection, "store")
             if self._was_blank:
                 self._create_tables()
-                self._backlog.add(partial(self._refresh, FORMAT_VERSION, {}))  # a second of planning, on no rows
+                self._is_bare = True
             else:
                 self._refresh(*_check(connection, path, plain_tables(connection, "store")))
             self._close = stack.pop_all().close
@@ -136,13 +137,19 @@ class DatabaseWriter:
                 self._backlog.finish()
                 self._connection.execute("CHECKPOINT store")
             elif self._is_new:
-                self._backlog.abandon()
+                self._roll_back()
                 with suppress(duckdb.Error):
                     is_useless = not self._connection.execute("SELECT 1 FROM store.main._files LIMIT 1").fetchall()
         finally:
             self._close()
         if is_useless:
             self._path.unlink()
+
+    def prepare(self) -> None:
+        """A hint that `add_traces` will follow. A new database meanwhile plans its caches and views, for a second."""
+        if self._is_bare:
+            self._is_bare = False
+            self._backlog.add(partial(self._refresh, FORMAT_VERSION, {}))
 
     def limit_memory(self, memory_bytes: int) -> None:
         self._backlog.add(partial(limit_memory, self._connection, min(memory_bytes, self._memory_bytes)))
@@ -154,6 +161,9 @@ class DatabaseWriter:
         summaries = "SELECT * REPLACE ('' AS metadata, [] AS process_groups) FROM store.main._files"
         rows = self._free().execute(f"SELECT to_json(f) FROM ({summaries}) AS f")
         return {file.trace_id: file for file in (records.decode(text, TraceFile) for (text,) in rows.fetchall())}
+
+    def has_run(self, name: str) -> bool:
+        return not self._is_bare and name in self.runs()
 
     def find(self, trace_id: int) -> TraceFile | None:
         query = "SELECT to_json(f) FROM store.main._files AS f WHERE trace_id = ?"
@@ -168,10 +178,10 @@ class DatabaseWriter:
         records.insert(self._free(), "store.main._runs", [records.encode(run)])
         return True  # the lock keeps other loads out
 
-    def add_summary(self, run: Run, stamp: str, text: str) -> None:
+    def add_summary(self, run: Run, summary: summaries.Summary) -> None:
         connection = self._free()
         with self._transaction():
-            summaries.add(connection, run, stamp, text, has_table=summaries.TABLE in plain_tables(connection, "store"))
+            summaries.add(connection, run, summary, has_table=summaries.TABLE in plain_tables(connection, "store"))
 
     def add_traces(self, traces: list[StagedTrace]) -> None:
         stored = {trace_id for (trace_id,) in self._free().execute("SELECT trace_id FROM store.main._files").fetchall()}
@@ -184,10 +194,14 @@ class DatabaseWriter:
 
     @contextmanager
     def adding(self, traces: list[StagedTrace]) -> Iterator[Callable[[str], None]]:
-        """Adds new traces while the block builds their caches. It calls what it gets with the name of each."""
+        """Adds new traces while the block builds their caches. It calls what it gets with the name of each.
+
+        The writing goes on after the block, and the next call waits for it. A new database takes its caches' columns
+        from these, which spares planning them.
+        """
 
         def add(table: str) -> None:
-            self._backlog.add(partial(self._insert, table, traces))
+            self._backlog.add(partial(self._insert, table, traces, is_new=self._is_bare and table not in APART))
 
         self._backlog.add(self._connection.begin)
         try:
@@ -195,24 +209,32 @@ class DatabaseWriter:
                 add(table)
             self._backlog.add(partial(self._insert_files, traces))
             yield add
-            self._backlog.finish()
         except BaseException:
-            self._backlog.abandon()
-            with suppress(duckdb.Error):
-                self._connection.rollback()
+            self._roll_back()
             raise
-        self._connection.commit()
+        self._backlog.add(self._connection.commit)
+        if self._is_bare:  # a load that is killed before this leaves no stamps, so the next one renews all
+            self._is_bare = False
+            for job in (self._connection.begin, partial(self._write_views, []), self._connection.commit):
+                self._backlog.add(job)
 
-    def _insert(self, table: str, traces: list[StagedTrace]) -> None:
-        self._connection.execute(f"INSERT INTO store.main.{table} FROM {StagedTables(traces).scan(table)}")
+    def _insert(self, table: str, traces: list[StagedTrace], *, is_new: bool = False) -> None:
+        write = f"CREATE TABLE store.main.{table} AS" if is_new else f"INSERT INTO store.main.{table}"
+        self._connection.execute(f"{write} FROM {StagedTables(traces).scan(table)}")
 
     def _insert_files(self, traces: list[StagedTrace]) -> None:
         records.insert(self._connection, "store.main._files", [records.encode(trace.file) for trace in traces])
 
     def _free(self) -> Connection:
         """The connection, once no other thread uses it."""
+        self.prepare()
         self._backlog.finish()
         return self._connection
+
+    def _roll_back(self) -> None:
+        self._backlog.abandon()
+        with suppress(duckdb.Error):  # if no transaction is open
+            self._connection.rollback()
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -235,8 +257,7 @@ class DatabaseWriter:
 
     def _refresh(self, version: int, stamps: dict[str, str]) -> None:
         """Bring the stored facts, caches and views up to today's, in one transaction."""
-        views = catalog.stored_views()
-        current = catalog.cache_stamps() | {_VIEWS: catalog.stamp_of(view.name for view in views)}
+        current = _current_stamps()
         if version == FORMAT_VERSION and stamps == current:
             return
         self.has_renewed = True
@@ -249,15 +270,20 @@ class DatabaseWriter:
             if version == 1:
                 format_1.migrate(connection, "store")
             self._rebuild(stale, stamps)
-            create = create_unbound_views if hide_functions(connection, users_macros) else create_views
-            connection.execute("USE store")  # for macros to find each other; nothing runs meanwhile
-            connection.execute(_IF_MACRO)
-            create(connection, views)
-            connection.execute("USE memory")
-            connection.execute("DELETE FROM store.main._stamps")
-            connection.execute(
-                "INSERT INTO store.main._stamps SELECT unnest(?), unnest(?)", [list(current), list(current.values())]
-            )
+            self._write_views(users_macros)
+
+    def _write_views(self, users_macros: list[str]) -> None:
+        """And the stamps, so the caches must be today's."""
+        connection, stamps = self._connection, _current_stamps()
+        create = create_unbound_views if hide_functions(connection, users_macros) else create_views
+        connection.execute("USE store")  # for macros to find each other; nothing runs meanwhile
+        connection.execute(_IF_MACRO)
+        create(connection, catalog.stored_views())
+        connection.execute("USE memory")
+        connection.execute("DELETE FROM store.main._stamps")
+        connection.execute(
+            "INSERT INTO store.main._stamps SELECT unnest(?), unnest(?)", [list(stamps), list(stamps.values())]
+        )
 
     def _rebuild(self, caches: list[str], stamps: dict[str, str]) -> None:
         """A few traces at a time, so that a store of any size takes the memory and scratch space of one load."""
@@ -288,6 +314,10 @@ class DatabaseWriter:
             elif kind == "MACRO" and name != "if":
                 users_macros.append(name.lower())
         return users_macros
+
+
+def _current_stamps() -> dict[str, str]:
+    return catalog.cache_stamps() | {_VIEWS: catalog.stamp_of(view.name for view in catalog.stored_views())}
 
 
 def _check(connection: Connection, path: Path, tables: set[str]) -> tuple[int, dict[str, str]]:

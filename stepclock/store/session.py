@@ -60,11 +60,11 @@ class Session:
         self.stored_summary: Callable[[str, str], str | None] = lambda run, stamp: None
 
     def override(self, name: str, body: str) -> None:
-        """Give a setting another definition, before any query has used it. `body` is all that follows the name.
+        """Give a setting another definition. `body` is all that follows the name.
 
         It must use no temporary table, which other threads do not see.
         """
-        assert name not in self._defined, f"{name} is already in use"
+        self._forget_users_of([name])
         self._overrides[name] = body
 
     @contextmanager

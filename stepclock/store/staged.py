@@ -97,18 +97,17 @@ def staged_session(connection: Connection, traces: list[StagedTrace], run: Run, 
     return Session(connection, StagedTables(traces), defined=("_files", "_runs"), at_once=at_once)
 
 
-def build_caches(
-    connection: Connection, traces: list[StagedTrace], folder: Path, on_built: Callable[[str], None]
-) -> None:
+def build_caches(session: Session, traces: list[StagedTrace], folder: Path, on_built: Callable[[str], None]) -> None:
     """Compute every cache of some traces, into `folder`. They never depend on each other, but share the planning.
 
     `on_built` is told the name of each, and may raise to stop the rest.
     """
-    session = Session(connection, StagedTables(traces))
-    for name in catalog.cache_stamps():
-        session.define(name)
-        (cache := SharedTable(folder / name)).folder.mkdir()
-        connection.execute(f"COPY {name} TO {literal(cache.folder / '0.parquet')} ({SCRATCH_PARQUET})")
-        for trace in traces:
-            trace.share({name: cache})
-        on_built(name)
+    names = catalog.cache_stamps()
+    with session.expecting(*names):
+        for name in names:
+            session.define(name)
+            (cache := SharedTable(folder / name)).folder.mkdir()
+            session.connection.execute(f"COPY {name} TO {literal(cache.folder / '0.parquet')} ({SCRATCH_PARQUET})")
+            for trace in traces:
+                trace.share({name: cache})
+            on_built(name)

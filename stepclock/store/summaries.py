@@ -1,6 +1,7 @@
 """Each run's summary in a database: a cache that Python makes, and so keeps as text."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 import duckdb
 
@@ -10,7 +11,12 @@ from stepclock.store.records import Run
 TABLE = "_summaries"
 
 
-def add(connection: Connection, run: Run, stamp: str, text: str, *, has_table: bool) -> None:
+class Summary(NamedTuple):
+    stamp: str
+    text: str
+
+
+def add(connection: Connection, run: Run, summary: Summary, *, has_table: bool) -> None:
     """To the database `store`, in place of the run's earlier one."""
     table = f"store.main.{TABLE}"
     if not has_table:
@@ -18,7 +24,7 @@ def add(connection: Connection, run: Run, stamp: str, text: str, *, has_table: b
             f"CREATE OR REPLACE TABLE {table} (run VARCHAR, revision INTEGER, stamp VARCHAR, summary VARCHAR)"
         )
     connection.execute(f"DELETE FROM {table} WHERE run = ?", [run.run])
-    connection.execute(f"INSERT INTO {table} VALUES (?, ?, ?, ?)", [run.run, run.revision, stamp, text])
+    connection.execute(f"INSERT INTO {table} VALUES (?, ?, ?, ?)", [run.run, run.revision, *summary])
 
 
 def find(connection: Connection, database: str, run: str, stamp: str) -> str | None:

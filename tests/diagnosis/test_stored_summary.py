@@ -13,6 +13,7 @@ from loading.kit import compute_us, whole_job, write_job
 import stepclock
 from stepclock.attribute.decompose import api, stored
 from stepclock.attribute.runs import api as runs
+from stepclock.base.resources import usable_cores
 
 EXAMPLE = Path(__file__).parents[2] / "examples/traces/slow-loader/before"
 
@@ -80,3 +81,25 @@ def test_a_run_that_grows_gets_a_new_one(tmp_path):
     assert not is_stored(database)
     stepclock.ingest(second, database, run="job")
     assert is_stored(database) and compute_us(database) == whole_job(2)
+
+
+def layout(database):
+    with duckdb.connect(database, read_only=True) as plain:
+        columns = "SELECT table_name, column_name, data_type FROM duckdb_columns() WHERE NOT internal"
+        queries = (f"{columns} ORDER BY table_name, column_index", "FROM _stamps ORDER BY name")
+        return [plain.sql(query).fetchall() for query in queries]
+
+
+@pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
+def test_a_lone_file_whose_stages_overlap_gives_the_same_database(tmp_path, bound_views):
+    in_turn, overlapped = tmp_path / "one.duckdb", tmp_path / "two.duckdb"
+    row = stepclock.ingest(EXAMPLE, in_turn, jobs=1).drop("loaded_at")
+    with mock.patch(
+        "stepclock.attribute.analysis.open_session", side_effect=AssertionError("it read the database again")
+    ):
+        assert stepclock.ingest(EXAMPLE, overlapped, jobs=2).drop("loaded_at").equals(row)
+
+    assert layout(overlapped) == layout(in_turn)
+    assert is_stored(overlapped)
+    kept, expected = (stepclock.decompose.result(database) for database in (overlapped, in_turn))
+    assert (kept.rows, kept.advice.rows, kept.warnings) == (expected.rows, expected.advice.rows, expected.warnings)

@@ -10,9 +10,10 @@ from loading.kit import EXAMPLE, STORES, compute_us, rank_trace, traces_read, wh
 import stepclock
 from stepclock import StepclockError
 from stepclock.base.resources import usable_cores
-from stepclock.ingest import batches, load, tasks
+from stepclock.ingest import batches, lone, tasks
 from stepclock.ingest.discover import Candidate
 from stepclock.queries import catalog
+from stepclock.store import database
 
 
 @pytest.mark.parametrize(
@@ -57,10 +58,10 @@ def test_a_bad_file_or_a_copy_does_not_lose_its_batch(tmp_path, name):
 
 
 def test_a_file_on_which_the_sql_fails_is_named_and_the_others_are_kept(tmp_path):
-    def fail_on_rank_1(connection, traces, *others, build_caches=tasks.build_caches):
+    def fail_on_rank_1(session, traces, *others, build_caches=tasks.build_caches):
         if any(trace.file.declared_rank == 1 for trace in traces):
             raise duckdb.ConversionException("no such number")
-        build_caches(connection, traces, *others)
+        build_caches(session, traces, *others)
 
     job, store = write_job(tmp_path / "job", 3), tmp_path / "store.duckdb"
     with (
@@ -82,16 +83,32 @@ def test_a_copy_in_another_batch_counts_once(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
 def test_a_lone_file_is_written_while_it_is_attributed_and_still_all_or_nothing(tmp_path):
-    def fail_late(connection, traces, folder, on_built, build_caches=load.build_caches):
-        build_caches(connection, traces, folder, on_built)
+    def fail_late(session, traces, folder, on_built, build_caches=lone.build_caches):
+        build_caches(session, traces, folder, on_built)
         raise duckdb.ConversionException("no such number")
 
     first, second = sorted(write_job(tmp_path / "job", 2).iterdir())
     stepclock.ingest(first, store := tmp_path / "store.duckdb", run="job", jobs=2)
-    with mock.patch.object(load, "build_caches", fail_late), pytest.raises(StepclockError, match=r"rank1.*number"):
+    with mock.patch.object(lone, "build_caches", fail_late), pytest.raises(StepclockError, match=r"rank1.*number"):
         stepclock.ingest(second, store, run="job", jobs=2)
     with duckdb.connect(store, read_only=True) as plain:
         for table in ("_files", "_events", "_kernels"):
             assert plain.sql(f"SELECT count(DISTINCT trace_id) FROM {table}").fetchall() == [(1,)]
     stepclock.ingest(second, store, run="job", jobs=2)
     assert compute_us(store) == whole_job(2)
+
+
+@pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
+def test_a_new_database_whose_views_failed_gets_them_from_the_next_load(tmp_path):
+    job, store = write_job(tmp_path / "job", 1), tmp_path / "store.duckdb"
+    with (
+        mock.patch.object(database, "create_views", side_effect=duckdb.IOException("disk full")),
+        pytest.raises(StepclockError, match="disk full"),
+    ):
+        stepclock.ingest(job, store, jobs=2)
+    with traces_read() as read:
+        stepclock.ingest(job, store, jobs=2)
+
+    assert read == [] and compute_us(store) == whole_job(1)
+    with duckdb.connect(store, read_only=True) as plain:
+        assert plain.sql("SELECT count(*) FROM kernels").fetchall() == [(2,)]

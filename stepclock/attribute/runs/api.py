@@ -16,6 +16,9 @@ from stepclock.base.locations import PathLike
 from stepclock.base.results import Result, returns_frame
 from stepclock.queries.catalog import sql_beside
 from stepclock.store.parquet import is_parquet_location
+from stepclock.store.records import Run
+from stepclock.store.session import Session
+from stepclock.store.summaries import Summary
 
 _CHANGE_TYPES: dict[str, type] = {"previous_run": str, "delta_ns": int, "significant": bool, "noise_ns": int}
 
@@ -35,23 +38,29 @@ def ingest(
     """Load traces into a .duckdb file or a Parquet store, as one run. Returns its row of the view `runs`."""
     check_names(options, LoadOptions.__optional_keys__)
     loader = loader_for(options)
-    run, changed = loader.ingest(as_paths(traces), options.get("run"), db, scheduler)
-    reading = Options(run=run.run, jobs=options.get("jobs"), memory_limit=options.get("memory_limit"))
-    with opened(db, reading) as analysis:
-        stored = analysis.session.query("SELECT * FROM runs")
-        stored.warnings = list(analysis.stored_warnings)
-        summary = None if is_parquet_location(db) else _new_summary(analysis)
-    if summary:
+    described: list[Result] = []
+
+    def describe(run: Run, session: Session | None = None) -> Summary | None:
+        reading = Options(run=run.run, jobs=options.get("jobs"), memory_limit=options.get("memory_limit"))
+        with Analysis(db, reading, _session=session) as analysis:
+            row = analysis.session.query("SELECT * FROM runs")
+            row.warnings = list(analysis.stored_warnings)
+            described.append(row)
+            return None if is_parquet_location(db) else _new_summary(analysis)
+
+    run, changed = loader.ingest(as_paths(traces), options.get("run"), db, scheduler, preview=describe)
+    if not described and (summary := describe(run)):
         with suppress(StepclockError):  # as when a report has opened the file meanwhile; it is only a cache
-            loader.add_summary(db, run, stamp(), summary)
-    return Ingested(**vars(stored), db=str(db), changed=changed)
+            loader.add_summary(db, run, summary)
+    return Ingested(**vars(described[0]), db=str(db), changed=changed)
 
 
-def _new_summary(analysis: Analysis) -> str | None:
+def _new_summary(analysis: Analysis) -> Summary | None:
     """What `decompose` will say, unless that is stored already or cannot be."""
     with suppress(StepclockError):  # as for a run without GPU work
         if is_default(analysis) and not stored_split(analysis) and (summary := split(analysis)).advice:
-            return as_text(analysis, summary)
+            text = as_text(analysis, summary)
+            return Summary(stamp(), text) if text else None
     return None
 
 

@@ -48,7 +48,7 @@ class ArrayScanner:
         start, end = opening.end(), text.rindex(between[0])
         holed, numbers = lift(memoryview(text)[start:end])
         # Each lacks its braces. A cut that was not between two events leaves an invalid one before it.
-        events = holed.split(between[0])
+        events = holed.rsplit(between[0])  # as `split`, which searches half as fast
         *holes, templates, hole_counts = self._forms_of(events).T
         count = int(np.argmax(np.append(templates, _INVALID) == _INVALID))
 

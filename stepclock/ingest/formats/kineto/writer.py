@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from concurrent.futures import Executor, Future
 from functools import partial
 
+import numpy as np
+
 from stepclock.ingest.formats import kineto
 from stepclock.ingest.formats.kineto.chunks import Chunk, Scanner
 from stepclock.ingest.formats.kineto.pieces import TraceReader
@@ -23,6 +25,7 @@ _TEMPLATES = over(over(f"(\n{_sql('piece')})", _sql("args")), _sql("templates"))
 _EVENTS = over(f"(\n{_sql('scanned_events')})", _sql("defaults"))
 # Enums bring their own dictionaries, and numbers need none. Small row groups mostly hold one kind of event.
 _CODED_PARQUET = f"{PLAIN_PARQUET}, DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE 30720"
+_REUSED_BYTES = 8 << 20
 
 
 def best_scanner() -> type[Scanner]:
@@ -46,6 +49,8 @@ class Writer:
         self._tables = {name: SharedTable(self._folder / name) for name in APART}
         for table in self._tables.values():
             table.folder.mkdir(parents=True)
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse, and spares their page faults.
+        np.empty(_REUSED_BYTES, np.uint8)
         self._scanner = best_scanner()(self._submit)
 
     def write(self, trace: StagedTrace, blocks: Iterable[bytes]) -> TraceReader:
