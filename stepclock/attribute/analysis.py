@@ -130,7 +130,7 @@ class Analysis:
         with self.session.expecting("_scope", "_totals", "warnings"):
             self.require_work()
             hidden = self.session.notices(with_values(_sql("hidden_attention"), how=self.how_to_record("host_ops")))
-            return self.stored_warnings + self.session.notices(_sql("step_warnings")) + hidden
+            return self.stored_warnings + self.session.notices("FROM _step_warnings") + hidden
 
     @cached_property
     def has_steps(self) -> bool:

@@ -3,10 +3,12 @@
 import atexit
 import gc
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # about what the imports make, none of which is garbage
+_TURN_S = 0.0005
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 
@@ -34,3 +36,14 @@ def without_blas_threads() -> Iterator[None]:
         yield
     finally:
         del os.environ[_BLAS_THREADS]
+
+
+@contextmanager
+def taking_short_turns() -> Iterator[None]:
+    """Most threads need Python only between two long calls, and would else wait 5 ms for it each time."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_TURN_S)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)

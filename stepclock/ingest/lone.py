@@ -8,7 +8,7 @@ from stepclock.store.database import DatabaseWriter
 from stepclock.store.engine import connect, explained
 from stepclock.store.records import Run
 from stepclock.store.session import Session
-from stepclock.store.staged import StagedTrace, build_caches, leave_room, staged_session
+from stepclock.store.staged import StagedSession, StagedTrace, build_caches, leave_room
 from stepclock.store.summaries import Summary
 
 Preview = Callable[[Run, Session], Summary | None]  # of a run that is still being written, from a session on its traces
@@ -26,11 +26,11 @@ def add_lone_file(
     failing = f"cannot load {run.members[0].path}"
     if not leave_room(traces, resources):
         with explained(failing), connect(resources, scratch) as connection:
-            build_caches(staged_session(connection, traces, run), traces, scratch, lambda _: None)
+            build_caches(StagedSession(connection).on(traces, run), traces, scratch, lambda _: None)
         writer.add_traces(traces)
         return None
     with explained(failing), connect(resources, scratch) as connection:
         with writer.adding(traces) as add_cache:
-            session = staged_session(connection, traces, run, resources.jobs)
+            session = StagedSession(connection, resources.jobs).on(traces, run)
             build_caches(session, traces, scratch, add_cache)
         return preview(run, session) if preview else None

@@ -181,6 +181,12 @@ def cache_stamps() -> dict[str, str]:
     return {name: stamp(name) for cache in caches for name in closure(cache) if name in caches}
 
 
+def before_any_trace() -> list[str]:
+    """The part of the attribution that reads no stored table: the rules, and macros."""
+    needed = dict.fromkeys(name for cache in cache_stamps() for name in closure(cache))
+    return [name for name in needed if all(definitions()[need].kind != "fact" for need in closure(name))]
+
+
 def public_views() -> list[Definition]:
     return [definition for definition in definitions().values() if definition.is_public]
 

@@ -96,6 +96,12 @@ class Session:
                 background.start(*self._plan(names))
             yield
 
+    def wait_for(self, *names: str) -> None:
+        """For those of them that are under way."""
+        if self._background:
+            with explained("query failed"):
+                self._background.wait_for(names)
+
     def define_for(self, sql: str, names: Iterable[str]) -> None:
         """Define the `names` that `sql` uses, without layers and sources until a query may read them."""
         names = list(names)

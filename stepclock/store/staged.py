@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from stepclock.base.resources import Resources
 from stepclock.queries import catalog
@@ -14,6 +15,7 @@ from stepclock.store.records import Run, TraceFile
 from stepclock.store.session import Session
 
 SCRATCH_PARQUET = "FORMAT parquet, COMPRESSION snappy"
+_RECORDS = ("_files", "_runs")
 
 
 @dataclass
@@ -89,12 +91,20 @@ def leave_room(traces: list[StagedTrace], resources: Resources) -> bool:
     return resources.has_room_beside(sum(trace.file.events for trace in traces))
 
 
-def staged_session(connection: Connection, traces: list[StagedTrace], run: Run, at_once: int = 1) -> Session:
-    """Query traces where they lie, without a store."""
-    for table, rows in (("_files", [trace.file for trace in traces]), ("_runs", [run])):
-        records.create_table(connection, table)
-        records.insert(connection, table, [records.encode(row) for row in rows])
-    return Session(connection, StagedTables(traces), defined=("_files", "_runs"), at_once=at_once)
+class StagedSession(Session):
+    """Queries traces where they lie, without a store. Until `on`, it can define only what needs no trace."""
+
+    def __init__(self, connection: Connection, at_once: int = 1) -> None:
+        self._traces: list[StagedTrace] = []
+        for table in _RECORDS:
+            records.create_table(connection, table)
+        super().__init__(connection, StagedTables(self._traces), defined=_RECORDS, at_once=at_once)
+
+    def on(self, traces: list[StagedTrace], run: Run) -> Self:
+        self._traces += traces
+        for table, rows in zip(_RECORDS, ([trace.file for trace in traces], [run]), strict=True):
+            records.insert(self.connection, table, [records.encode(row) for row in rows])
+        return self
 
 
 def build_caches(session: Session, traces: list[StagedTrace], folder: Path, on_built: Callable[[str], None]) -> None:

@@ -94,9 +94,7 @@ def layout(database):
 def test_a_lone_file_whose_stages_overlap_gives_the_same_database(tmp_path, bound_views):
     in_turn, overlapped = tmp_path / "one.duckdb", tmp_path / "two.duckdb"
     row = stepclock.ingest(EXAMPLE, in_turn, jobs=1).drop("loaded_at")
-    with mock.patch(
-        "stepclock.attribute.analysis.open_session", side_effect=AssertionError("it read the database again")
-    ):
+    with mock.patch("stepclock.attribute.analysis.open_session", side_effect=AssertionError("opened again")):
         assert stepclock.ingest(EXAMPLE, overlapped, jobs=2).drop("loaded_at").equals(row)
 
     assert layout(overlapped) == layout(in_turn)

@@ -65,9 +65,10 @@ def advice_for(analysis: Analysis, hardware: HardwareSource | None = None, job: 
         causes = {row["cause"]: row for row in analysis.session.rows(_sql("idle_causes"))}
         notes, in_use = server.notes(), server.in_use()
         own_warnings = _what_is_missing(analysis, hardware, has_model=server.has_model) + server.warnings
-    pricing = Pricing(analysis, sample, causes)
-    found = found if analysis.on_cpu else with_unreplayed_stalls(found, causes)
-    ranking = ranked(server.adapted(found, in_use), pricing)
+    with analysis.session.expecting("_step_warnings"):  # the replays take one core
+        pricing = Pricing(analysis, sample, causes)
+        found = found if analysis.on_cpu else with_unreplayed_stalls(found, causes)
+        ranking = ranked(server.adapted(found, in_use), pricing)
     finding = partial(_finding, analysis, job, pricing)
     findings, top = [finding(fix) for fix in ranking.advised], ranking.top
     left = [] if analysis.on_cpu else remainders(analysis, ranking, pricing)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from string import Template
 from typing import Literal, Unpack, get_args
 
@@ -20,7 +21,6 @@ from stepclock.base.results import Result, Row, returns_frame
 from stepclock.base.warnings import Notice
 from stepclock.ingest.formats.format import Recordable
 from stepclock.queries.catalog import sql_beside
-from stepclock.store.engine import explained
 
 Grouping = Literal["step", "category", "phase", "op", "module", "annotation", "layer", "source"]
 
@@ -67,16 +67,17 @@ def decompose(source: Source, *, by: Grouping | None = None, **options: Unpack[O
 
 
 def split(analysis: Analysis) -> Split:
-    has_peers = analysis.session.column("SELECT count(DISTINCT rank) > 1 FROM _members")[0]
-    # These keep all cores busy. The rest of the attribution leaves room for the advice's imports and tables.
-    with explained("query failed"):
-        analysis.session.define("_steps")
-    with analysis.session.expecting(*_FOR_THE_ADVICE, *["_arrivals"] * has_peers):
-        return _split(analysis)
+    session = analysis.session
+    has_peers = session.column("SELECT count(DISTINCT rank) > 1 FROM _members")[0]
+    with session.expecting("_kernels"):
+        session.wait_for("_surroundings")  # which keeps all cores busy. What follows leaves room for the imports
+        import_module("stepclock.attribute.advise.api")
+        with session.expecting(*_FOR_THE_ADVICE, *["_arrivals"] * has_peers):
+            return _split(analysis)
 
 
 def _split(analysis: Analysis) -> Split:
-    from stepclock.attribute.advise.api import advice_for  # which imports NumPy
+    from stepclock.attribute.advise.api import advice_for  # a stored summary needs none of it
 
     session = analysis.session
     analysis.require_work()

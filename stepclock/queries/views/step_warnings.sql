@@ -1,4 +1,5 @@
 -- What a reader should know about the steps that a report covers.
+CREATE TEMP TABLE _step_warnings AS
 WITH chosen AS (
     SELECT * FROM _scope WHERE is_chosen
 ),
@@ -137,4 +138,4 @@ SELECT code, warning FROM (
     )
     FROM _stray_devices JOIN _members USING (trace_id) WHERE _is_chosen_rank(rank) HAVING count(*) > 0
 )
-ORDER BY place, code
+ORDER BY place, code;
