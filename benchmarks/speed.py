@@ -11,8 +11,10 @@ import json
 import os
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -45,20 +47,30 @@ def measure(*command: object, repeats: int = 1) -> Usage:
 
 def _measure_once(command: list[str]) -> Usage:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start, peak, sampled = time.perf_counter(), 0, 0.0
+        start, has_ended = time.perf_counter(), threading.Event()
         process = psutil.Popen(command, stdout=output, stderr=errors)
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            time.sleep(0.005)
-            if time.perf_counter() > max(sampled + 0.25, start + 1):
-                sampled = time.perf_counter()
-                with suppress(psutil.Error):  # forked workers share pages, which PSS counts once
-                    children = process.children(recursive=True)
-                    peak = max(peak, sum(one.memory_full_info().pss for one in [process, *children]) if children else 0)
-        seconds, (_, status, usage) = time.perf_counter() - start, ended
+        with ThreadPoolExecutor(1) as pool:
+            watched = pool.submit(_peak_with_children, process, has_ended)
+            try:
+                _, status, usage = os.wait4(process.pid, 0)
+                seconds = time.perf_counter() - start
+            finally:
+                has_ended.set()
+        peak = watched.result()
         output.seek(0), errors.seek(0)
         if status:
             sys.exit(f"{command} failed:\n{errors.read()[-2000:]}")
         return Usage(seconds, usage.ru_utime + usage.ru_stime, max(peak, usage.ru_maxrss * 1024) / 1e6, output.read())
+
+
+def _peak_with_children(process: psutil.Process, has_ended: threading.Event) -> int:
+    """In bytes, and 0 if it has none. It looks seldom, since that takes a core from the process."""
+    peak = 0
+    while not has_ended.wait(0.25 if peak else 1):
+        with suppress(psutil.Error):  # forked workers share pages, which PSS counts once
+            if children := process.children(recursive=True):
+                peak = max(peak, sum(one.memory_full_info().pss for one in [process, *children]))
+    return peak
 
 
 def made(folder: Path, make: Callable[[Path], object]) -> Path:

@@ -8,7 +8,7 @@ from stepclock.base.closing import close_soon
 from stepclock.base.scratch import scratch_folder
 from stepclock.ingest.load import Loader
 from stepclock.queries import catalog
-from stepclock.store.engine import connect
+from stepclock.store.engine import connect, connect_for_scratch
 from stepclock.store.session import Session
 from stepclock.store.staged import StagedSession, leave_room
 
@@ -21,7 +21,7 @@ def session_on_traces(loader: Loader, paths: list[str], name: str | None, outer:
 
     def prepare() -> StagedSession:
         """All that needs no trace, in an order that keeps it out of the reader's way."""
-        session = StagedSession(stack.enter_context(connect(resources, scratch)), resources.jobs)
+        session = StagedSession(stack.enter_context(connect_for_scratch(resources, scratch)), resources.jobs)
         import_module("numpy")  # which the reader needs once it has hashed its file
         session.define(*catalog.before_any_trace())
         return session

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stepclock.base.resources import Resources
 from stepclock.store.database import DatabaseWriter
-from stepclock.store.engine import connect, explained
+from stepclock.store.engine import connect, connect_for_scratch, explained
 from stepclock.store.records import Run
 from stepclock.store.session import Session
 from stepclock.store.staged import StagedSession, StagedTrace, build_caches, leave_room
@@ -29,7 +29,7 @@ def add_lone_file(
             build_caches(StagedSession(connection).on(traces, run), traces, scratch, lambda _: None)
         writer.add_traces(traces)
         return None
-    with explained(failing), connect(resources, scratch) as connection:
+    with explained(failing), connect_for_scratch(resources, scratch) as connection:
         with writer.adding(traces) as add_cache:
             session = StagedSession(connection, resources.jobs).on(traces, run)
             build_caches(session, traces, scratch, add_cache)

@@ -17,7 +17,9 @@ Connection = duckdb.DuckDBPyConnection
 _CONNECTION_NUMBERS = count()
 
 
-def connect(resources: Resources, scratch: Path, allowed: Sequence[Path] = ()) -> Connection:
+def connect(
+    resources: Resources, scratch: Path, allowed: Sequence[Path] = (), settings: Sequence[str] = ()
+) -> Connection:
     """An in-memory database that spills to the folder `scratch` and never downloads an extension.
 
     Its settings are locked, since some of them name files to write. `allowed` is for `confine`.
@@ -35,7 +37,8 @@ def connect(resources: Resources, scratch: Path, allowed: Sequence[Path] = ()) -
     limit_memory(connection, resources.memory_bytes)
     connection.execute("SET enable_progress_bar = false")
     # Else an ASOF join runs as a quadratic loop wherever DuckDB guesses, often wrongly, that a side has few rows.
-    connection.execute("SET GLOBAL asof_loop_join_threshold = 0")
+    for setting in ("asof_loop_join_threshold = 0", *settings):
+        connection.execute(f"SET GLOBAL {setting}")
     connection.execute(f"SET allowed_directories = {literal([scratch])}; SET allowed_paths = {literal(list(allowed))}")
     # Each cursor must turn the bar off anew, and DuckDB lets nobody turn external access back on.
     connection.execute(
@@ -43,6 +46,11 @@ def connect(resources: Resources, scratch: Path, allowed: Sequence[Path] = ()) -
     )
     connection.execute("SET lock_configuration = true")
     return connection
+
+
+def connect_for_scratch(resources: Resources, scratch: Path) -> Connection:
+    """For many queries of a few local files that do not change. Each scan of those then takes milliseconds less."""
+    return connect(resources, scratch, settings=["async_threads = 0", "parquet_metadata_cache = true"])
 
 
 def cursor_of(connection: Connection) -> Connection:

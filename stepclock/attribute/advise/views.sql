@@ -136,7 +136,8 @@ WHERE category = 'optimizer' AND (starts_with(annotation, 'Optimizer.step') OR o
 CREATE TEMP TABLE _pointwise_chains AS
 WITH judged AS (
     SELECT
-        *,
+        trace_id, event_id, device, stream, step, phase, start_ns, dur_ns, time_ns, bytes, weight, model_op, source,
+        host_start_ns, host_ns,
         category IN ('elementwise', 'copy', 'reduce', 'activation', 'norm', 'loss', 'softmax')
             AND _is_eager(name) AND NOT regexp_matches(name, 'batch_norm|pool')
             AS is_fusable,

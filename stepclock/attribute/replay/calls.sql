@@ -30,7 +30,7 @@ collective_ops AS (
         WHERE trace_id BETWEEN $first AND $last
             AND bucket = 'comm' AND (op = 'record_param_comms' OR starts_with(op, 'nccl:'))
     ) USING (trace_id, event_id)
-    WHERE trace_id BETWEEN $first AND $last
+    WHERE kind = 'op' AND trace_id BETWEEN $first AND $last
 ),
 timeline AS (
     SELECT *, max(op_end_ns) OVER (PARTITION BY trace_id, tid ORDER BY start_ns) >= start_ns AS in_collective

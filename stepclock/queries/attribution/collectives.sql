@@ -35,6 +35,7 @@ spans AS (
         CASE WHEN is_backend THEN size_bytes END AS input_bytes
     FROM _events
     JOIN telling USING (trace_id, kind, name)
+    WHERE kind IN ('op', 'annotation')
 ),
 launches AS (
     SELECT trace_id, tid, event_id, launch_ns AS at_ns FROM _comm_work

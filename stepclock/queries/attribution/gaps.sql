@@ -129,7 +129,7 @@ spans AS (
     FROM _events
     SEMI JOIN _feeding_threads USING (trace_id, tid)
     WHERE kind IN ('op', 'annotation', 'frame', 'call') AND dur_ns >= _launch_gap_ns() // 4
-        AND name NOT IN (FROM _profiler_step_names)
+        AND name NOT IN (FROM _profiler_step_names) AND _is_near_instants(start_ns, dur_ns, 'long_parts')
 ),
 around AS (
     SELECT

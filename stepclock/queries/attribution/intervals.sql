@@ -23,6 +23,11 @@ FROM (SELECT *, unnest(_span_bins(start_ns, dur_ns)) AS bin FROM query_table(spa
 NATURAL JOIN (SELECT *, unnest([_fine_bin(at_ns), _coarse_bin(at_ns)]) AS bin FROM query_table(instant_table))
 WHERE at_ns >= start_ns AND at_ns < start_ns + greatest(dur_ns, 1);
 
+-- A quick test for the spans of such a join, where the instants are few. Most spans are short and far from all of them.
+CREATE MACRO _is_near_instants(start_ns, dur_ns, instant_table) AS
+_fine_bin(start_ns + dur_ns) > _fine_bin(start_ns) + 1
+OR _fine_bin(start_ns) IN (SELECT unnest([_fine_bin(i.at_ns) - 1, _fine_bin(i.at_ns)]) FROM query_table(instant_table) AS i);
+
 -- Bins of 1 ms, for spans of any length.
 CREATE MACRO _overlap_bin(at_ns) AS at_ns >> 20;
 CREATE MACRO _overlap_bins(from_ns, to_ns) AS generate_series(_overlap_bin(from_ns), _overlap_bin(to_ns));

@@ -8,7 +8,7 @@ SELECT
     kind IN ('kernel', 'host') AND is_copy IS NULL AS is_kernel,
     greatest(count(if(is_kernel, 1, NULL)) OVER in_order - 1, 0) AS place
 FROM _work
-ANTI JOIN _marker_owners USING (trace_id)
+ANTI JOIN (SELECT DISTINCT trace_id FROM _marker_owners) USING (trace_id)
 LEFT JOIN (SELECT DISTINCT name_hash, true AS is_copy FROM _names WHERE starts_with(name, '__amd_rocclr_')) USING (name_hash)
 WHERE _step_marker() IS NULL
 WINDOW in_order AS (

@@ -32,10 +32,8 @@ WITH syncs AS (
 starts AS (
     SELECT trace_id, tid, event_id AS sync_id, start_ns AS at_ns, dur_ns AS sync_ns FROM syncs
 ),
--- Most spans lie within one bin that has no sync, and are spared the join.
 labels AS (
-    FROM _labels
-    WHERE _fine_bin(start_ns) <> _fine_bin(start_ns + dur_ns) OR _fine_bin(start_ns) IN (SELECT _fine_bin(at_ns) FROM starts)
+    FROM _labels WHERE _is_near_instants(start_ns, dur_ns, 'starts')
 ),
 forcing AS (
     SELECT

@@ -40,12 +40,15 @@ WITH cost_work AS MATERIALIZED (
 cost_listed AS MATERIALIZED (
     SELECT * FROM (SELECT DISTINCT op FROM cost_work) JOIN _costed_ops ON listed_op = _listed_op(op)
 ),
+cost_events AS MATERIALIZED (
+    FROM _events AS e SEMI JOIN cost_work AS w ON w.op_trace_id = e.trace_id AND w.op_id = e.event_id WHERE kind = 'op'
+),
 cost_ops AS MATERIALIZED (
     SELECT
         e.trace_id AS op_trace_id, e.event_id AS op_id, e.name AS op, e.start_ns AS op_start_ns,
         e.start_ns + e.dur_ns AS op_end_ns, input_dims, input_strides, input_types, concrete_inputs,
         hash(e.name, input_dims, input_strides, input_types, concrete_inputs) AS inputs_hash
-    FROM (FROM _events AS e SEMI JOIN cost_work AS w ON w.op_trace_id = e.trace_id AND w.op_id = e.event_id) AS e
+    FROM cost_events AS e
     JOIN _details USING (trace_id, detail_id)
     WHERE input_dims IS NOT NULL
 ),
@@ -53,6 +56,7 @@ cost_grids AS (
     SELECT trace_id, event_id, launch_grid[1] AS blocks
     FROM _detailed_events
     SEMI JOIN (FROM cost_work JOIN _costed_classes USING (trace_id, class_id) WHERE is_foreach) USING (trace_id, event_id)
+    WHERE kind = 'kernel'
 ),
 cost_calls AS MATERIALIZED (
     SELECT *, hash(inputs_hash, kernel_type, named_types, blocks, most_blocks) AS signature
