@@ -8,7 +8,7 @@ SELECT
     starts_with(name, 'aten::') AS is_aten,
     starts_with(name, 'autograd::engine::evaluate_function') AS is_node,
     name IN (SELECT name FROM _names WHERE _stated_phase(kind, name) = 'optimizer') AS is_optimizer,
-    _stated_pass('annotation', name) AS stated_pass,
+    _coded_phase(_stated_pass('annotation', name)) AS stated_pass,
     -- Other ATen ops also run with gradients on after the backward pass, as loss.item() does.
     NOT is_aten OR regexp_matches(name, 'linear|mm$|matmul|conv') AS is_model_op
 FROM _op_matches;

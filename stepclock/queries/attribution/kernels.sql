@@ -13,7 +13,7 @@ anchors AS (
     FROM launches
     WHERE stated_phase IS NOT NULL
     UNION ALL
-    SELECT l.trace_id, l.forward_ns, 'forward', NULL
+    SELECT l.trace_id, l.forward_ns, _coded_phase('forward'), NULL
     FROM _autograd_links AS l
     JOIN _surroundings AS s ON s.trace_id = l.trace_id AND s.instant_id = l.forward_id
     WHERE NOT s.in_backward
@@ -68,7 +68,7 @@ SELECT
     w.kind IN ('kernel', 'host') AND v.bucket <> 'memory' AS is_kernel,
     w.launch_id, w.launch_ns, w.tid, w.op_id, coalesce(op.name, scope_op) AS op,
     coalesce(model_op.name, scope_op) AS model_op, annotation.name AS annotation,
-    coalesce(m.module, scope_module) AS module, coalesce(scope_phase, w.stated_phase, p.phase) AS phase
+    coalesce(m.module, scope_module) AS module, coalesce(scope_phase, w.stated_phase, p.phase)::VARCHAR AS phase
 FROM _placed_work AS w
 LEFT JOIN _scoped_work USING (trace_id, event_id)
 LEFT JOIN _called_collectives AS c USING (trace_id, event_id)

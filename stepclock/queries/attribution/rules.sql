@@ -110,5 +110,5 @@ category = broader OR (category = 'moe_gemm' AND broader IN ('gemm', 'moe')) OR 
 
 -- One row per name, rule and category in a trace.
 CREATE TABLE _classes AS
-SELECT DISTINCT trace_id, class_id, kind, name, bucket, category, rule
+SELECT DISTINCT trace_id, class_id, kind::VARCHAR AS kind, name, bucket, category, rule
 FROM _final_verdicts;

@@ -25,8 +25,8 @@ GROUP BY ALL;
 CREATE VIEW _held AS
 WITH sorted AS (
     SELECT
-        trace_id, device, bucket, event_id, greatest(start_ns, ready_ns) AS begun_ns, start_ns + dur_ns AS to_ns,
-        hash(trace_id, device, bucket) >> 2 AS lane
+        trace_id, device, _coded_lane(bucket) AS bucket, event_id, greatest(start_ns, ready_ns) AS begun_ns,
+        start_ns + dur_ns AS to_ns, hash(trace_id, device, bucket) >> 2 AS lane
     FROM _kernels
     LEFT JOIN _early_starts USING (trace_id, event_id)
     ORDER BY lane, begun_ns, event_id
@@ -46,8 +46,8 @@ WHERE from_ns < to_ns;
 CREATE TABLE _segments AS
 WITH lanes AS (
     SELECT trace_id, device, bucket AS lane, event_id + 1 AS number, from_ns, to_ns FROM _held
-    UNION ALL SELECT trace_id, device, 'step', step + 1, start_ns, end_ns FROM _steps WHERE start_ns < end_ns
-    UNION ALL SELECT trace_id, device, 'window', 1, start_ns, end_ns FROM _gpu_windows WHERE start_ns < end_ns
+    UNION ALL SELECT trace_id, device, _coded_lane('step'), step + 1, start_ns, end_ns FROM _steps WHERE start_ns < end_ns
+    UNION ALL SELECT trace_id, device, _coded_lane('window'), 1, start_ns, end_ns FROM _gpu_windows WHERE start_ns < end_ns
 ),
 points AS (
     SELECT trace_id, device, lane, unnest([from_ns, to_ns]) AS at_ns, unnest([number, 0]) AS note

@@ -49,15 +49,15 @@ QUALIFY coalesce(start_ns >= max(start_ns + dur_ns) OVER earlier, true);
 CREATE TEMP TABLE _work AS
 WITH linked AS (
     SELECT
-        trace_id, event_id, kind, device, stream, hash(name) AS name_hash, start_ns, dur_ns,
+        trace_id, event_id, _coded_kind(kind) AS kind, device, stream, hash(name) AS name_hash, start_ns, dur_ns,
         coalesce(r.correlation, nullif(e.correlation, 0)) AS correlation
     FROM _events AS e
     LEFT JOIN _relinked AS r USING (trace_id, event_id)
-    WHERE kind IN ('kernel', 'memcpy', 'memset') AND NOT _on_cpu()
+    WHERE e.kind IN ('kernel', 'memcpy', 'memset') AND NOT _on_cpu()
 )
 SELECT * FROM linked LEFT JOIN _launches USING (trace_id, correlation)
 UNION ALL
-SELECT trace_id, event_id, 'host', -1, tid, hash(name), start_ns, dur_ns, start_ns, event_id, tid, start_ns
+SELECT trace_id, event_id, _coded_kind('host'), -1, tid, hash(name), start_ns, dur_ns, start_ns, event_id, tid, start_ns
 FROM _host_work
 WHERE _on_cpu();
 

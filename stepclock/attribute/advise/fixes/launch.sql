@@ -18,25 +18,33 @@ numbered AS (
 ),
 stretches AS (
     SELECT
-        *, count(DISTINCT launch_id) OVER (PARTITION BY trace_id, device, step, stop_ns, breaks) AS stretch_launches,
-        coalesce(lag(launch_ns) OVER (stretch ORDER BY launch_ns), host_start_ns) AS since_ns
+        *, coalesce(lag(launch_ns) OVER (stretch ORDER BY launch_ns), host_start_ns) AS since_ns,
+        hash(trace_id, device, step, stop_ns, breaks) AS stretch_id
     FROM numbered
     WHERE NOT is_left_out
     WINDOW stretch AS (PARTITION BY trace_id, step, stop_ns, breaks)
+),
+long_stretches AS (
+    SELECT stretch_id FROM stretches GROUP BY ALL HAVING count(DISTINCT launch_id) >= 20
 ),
 -- Where most kernels share their launch with others, the job replays graphs already. A server that decodes may still
 -- replay only the pieces between its attention kernels.
 graphs AS (
     SELECT
-        2 * count(DISTINCT (trace_id, launch_id)) <= count(*) AS has_graphs,
-        has_graphs AND bool_and(step_kind IS NOT DISTINCT FROM 'decode')
-            AND sum(if(is_alone, dur_ns, -dur_ns)) FILTER (bucket = 'attention') > 0 AS has_pieces
-    FROM (SELECT *, count(*) OVER (PARTITION BY trace_id, launch_id) = 1 AS is_alone FROM launches)
-    LEFT JOIN (SELECT trace_id, device, step, kind AS step_kind FROM _steps) USING (trace_id, device, step)
+        2 * count(*) <= sum(kernels) AS has_graphs,
+        has_graphs AND bool_and(decodes) AND sum(if(kernels = 1, attention_ns, -attention_ns)) > 0 AS has_pieces
+    FROM (
+        SELECT
+            count(*) AS kernels, sum(dur_ns) FILTER (bucket = 'attention') AS attention_ns,
+            bool_and(step_kind IS NOT DISTINCT FROM 'decode') AS decodes
+        FROM launches
+        LEFT JOIN (SELECT trace_id, device, step, kind AS step_kind FROM _steps) USING (trace_id, device, step)
+        GROUP BY trace_id, launch_id
+    )
 )
 SELECT
     trace_id, weight, since_ns AS host_start_ns, launch_ns - since_ns AS host_ns, 0.02 AS kept, launch_ns - since_ns AS time_ns,
     event_id, true AS is_graphed, coalesce(phase, 'the step') AS place, if(has_pieces, 'pieces', NULL) AS detail,
     if(is_kernel AND bucket <> 'comm', greatest(dur_ns - 200, dur_ns / 2), NULL) AS best_ns  -- kernels start faster in a graph
 FROM stretches, graphs
-WHERE stretch_launches >= 20 AND (has_pieces OR NOT has_graphs)
+WHERE stretch_id IN (FROM long_stretches) AND (has_pieces OR NOT has_graphs)
