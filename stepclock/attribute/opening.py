@@ -12,7 +12,7 @@ from stepclock.base.locations import is_url, locate, reaching, shown
 from stepclock.base.resources import Resources
 from stepclock.base.scratch import scratch_folder
 from stepclock.store.attach import read_lock
-from stepclock.store.database import DatabaseReader
+from stepclock.store.database_reader import DatabaseReader
 from stepclock.store.engine import connect, explained
 from stepclock.store.parquet import ParquetStore, is_parquet_store
 from stepclock.store.session import Session

@@ -91,31 +91,7 @@ class Loader:
                 run, changed = commit_run(store, name, run)
                 return run, changed or has_read
             writer = stack.enter_context(DatabaseWriter(locate(destination), self.resources, scratch))
-            writer.limit_memory(self.resources.memory_bytes // 2)  # it had all of it for renewing stale caches
-
-            is_lone = len(found.candidates) == 1 and self.resources.jobs > 1 and not self.executor
-            work = partial(Task.stage, scratch=scratch, stored=writer.files(), with_caches=not is_lone)
-            staged: list[StagedTrace] = []
-
-            def keep(done: Done) -> None:
-                if is_lone:
-                    staged.extend(staged_in(done.outcomes))
-                else:
-                    writer.add_traces(staged_in(done.outcomes))
-                    shutil.rmtree(str(done.folder))
-
-            if not is_lone:
-                writer.prepare()
-            run, has_read = self._load(found, work, keep)
-            new_summary = None
-            if staged:
-                named = replace(run, run=run.run if name is None else shown(name))
-                is_new = not writer.has_run(named.run)  # else the file may join that run, or get another name
-                new_summary = add_lone_file(writer, staged, named, self.resources, scratch, preview if is_new else None)
-            run, changed = commit_run(writer, name, run)
-            if new_summary:
-                writer.add_summary(run, new_summary)
-            return run, changed or has_read or writer.has_renewed
+            return self._into_database(found, name, writer, scratch, preview)
 
     def add_summary(self, database: PathLike, run: Run, new: Summary) -> None:
         with (
@@ -124,6 +100,35 @@ class Loader:
             DatabaseWriter(locate(database), self.resources, scratch) as writer,
         ):
             writer.add_summary(run, new)
+
+    def _into_database(
+        self, found: Found, name: str | None, writer: DatabaseWriter, scratch: Path, preview: Preview | None
+    ) -> tuple[Run, bool]:
+        writer.limit_memory(self.resources.memory_bytes // 2)  # it had all of it for renewing stale caches
+
+        is_lone = len(found.candidates) == 1 and self.resources.jobs > 1 and not self.executor
+        work = partial(Task.stage, scratch=scratch, stored=writer.files(), with_caches=not is_lone)
+        staged: list[StagedTrace] = []
+
+        def keep(done: Done) -> None:
+            if is_lone:
+                staged.extend(staged_in(done.outcomes))
+            else:
+                writer.add_traces(staged_in(done.outcomes))
+                shutil.rmtree(str(done.folder))
+
+        if not is_lone:
+            writer.prepare()
+        run, has_read = self._load(found, work, keep)
+        new_summary = None
+        if staged:
+            named = replace(run, run=run.run if name is None else shown(name))
+            is_new = not writer.has_run(named.run)  # else the file may join that run, or get another name
+            new_summary = add_lone_file(writer, staged, named, self.resources, scratch, preview if is_new else None)
+        run, changed = commit_run(writer, name, run)
+        if new_summary:
+            writer.add_summary(run, new_summary)
+        return run, changed or has_read or writer.has_renewed
 
     def _load(
         self, found: Found, work: Callable[[Task, Batch], Done], keep: Keep | None = None, with_args: bool = True

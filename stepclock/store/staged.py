@@ -102,8 +102,8 @@ class StagedSession(Session):
 
     def on(self, traces: list[StagedTrace], run: Run) -> Self:
         self._traces += traces
-        for table, rows in zip(_RECORDS, ([trace.file for trace in traces], [run]), strict=True):
-            records.insert(self.connection, table, [records.encode(row) for row in rows])
+        records.insert(self.connection, "_files", [records.encode(trace.file) for trace in traces])
+        records.insert(self.connection, "_runs", [records.encode(run)])
         return self
 
 

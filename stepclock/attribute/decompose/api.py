@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import partial
-from importlib import import_module
 from string import Template
 from typing import Literal, Unpack, get_args
 
-from stepclock.attribute.advise.results import MOST_TOGETHER
+from stepclock.attribute.advise.results import MOST_TOGETHER, Advice
 from stepclock.attribute.analysis import Analysis, RunResult, Source, opened
 from stepclock.attribute.decompose.results import Split as Split
 from stepclock.attribute.decompose.stored import stored_split
@@ -71,20 +70,19 @@ def split(analysis: Analysis) -> Split:
     has_peers = session.column("SELECT count(DISTINCT rank) > 1 FROM _members")[0]
     with session.expecting("_kernels"):
         session.wait_for("_surroundings")  # which keeps all cores busy. What follows leaves room for the imports
-        import_module("stepclock.attribute.advise.api")
+        from stepclock.attribute.advise.api import advice_for
+
         with session.expecting(*_FOR_THE_ADVICE, *["_arrivals"] * has_peers):
-            return _split(analysis)
+            analysis.require_work()
+            try:  # first, since most of it need not wait for the sweep
+                advice, failures = advice_for(analysis), []
+            except StepclockError as error:  # as when its replay does not fit in memory; the split stands without it
+                advice, failures = None, [Notice("no_advice", f"there is no advice: {error}")]
+            return _split(analysis, advice, failures)
 
 
-def _split(analysis: Analysis) -> Split:
-    from stepclock.attribute.advise.api import advice_for  # a stored summary needs none of it
-
+def _split(analysis: Analysis, advice: Advice | None, failures: list[Notice]) -> Split:
     session = analysis.session
-    analysis.require_work()
-    try:  # first, since most of it need not wait for the sweep
-        advice, failures = advice_for(analysis), []
-    except StepclockError as error:  # as when its replay does not fit in memory; the split stands without it
-        advice, failures = None, [Notice("no_advice", f"there is no advice: {error}")]
     found = analysis.query(_RANK_SPLIT)
     found.warnings += failures
     step_times = session.rows(_sql("step_times"))

@@ -108,7 +108,8 @@ def _host_waits(timeline: Timeline, search: Search, tally: Tally) -> HostWaits:
 
     ended = resume + blocked.skew
     for_event = np.isin(blocked.event_id, timeline.calls.event_id[timeline.calls.is_event_sync])
-    launched = np.where(for_event, np.minimum(called, _last_recorded_launch(timeline, ended)), called)
+    launched = called.copy()
+    launched[for_event] = np.minimum(called[for_event], _last_recorded_launch(timeline, ended[for_event]))
     waiters = Marks(np.arange(len(resume)), launched, ended, resume)
 
     def awaited_by_host() -> Iterator[Pairs]:
@@ -130,7 +131,7 @@ def _last_recorded_launch(timeline: Timeline, ended: Times) -> Times:
     A server that overlaps its steps waits for the previous one, and goes on while the GPU is amid the present one.
     """
     work, records = timeline.work, timeline.calls.start[timeline.calls.is_event_record]
-    if not len(records) or (work.launch == NONE).any():
+    if not len(ended) or not len(records) or (work.launch == NONE).any():
         return np.full(len(ended), np.inf)
     next_launch = np.where(np.roll(work.is_first, -1), np.inf, np.roll(work.launch, -1))
     is_recorded = np.searchsorted(records, next_launch) > np.searchsorted(records, work.launch)
