@@ -67,8 +67,8 @@ def decompose(source: Source, *, by: Grouping | None = None, **options: Unpack[O
 
 def split(analysis: Analysis) -> Split:
     session = analysis.session
-    has_peers = session.column("SELECT count(DISTINCT rank) > 1 FROM _members")[0]
     with session.expecting("_kernels"):
+        has_peers = session.column("SELECT count(DISTINCT rank) > 1 FROM _members")[0]
         session.wait_for("_surroundings")  # which keeps all cores busy. What follows leaves room for the imports
         from stepclock.attribute.advise.api import advice_for
 

@@ -25,10 +25,11 @@ _ESCAPED_KEY = re.compile(rb'\\u[^"]{0,200}"\s*:')
 _LENGTHS_KEPT = 4  # a template's events differ in the lengths of their numbers
 _FIRST_MARK = 10**18  # larger than any number that is lifted
 
-# What is known of an event with holes: which hole has each lifted column or -1, then its template and its holes' count.
+# What is known of an event with holes: which hole has each lifted column, then its template and its holes' count.
 _Form = tuple[int, ...]
 _INVALID, _ODD = -1, -2  # in place of a template. An odd event is its own, since SQL could mistake its holes
-_NO_HOLES = (-1,) * len(LIFTED)
+_NO_HOLE = 1 << 40  # past all numbers, where a 0 stands
+_NO_HOLES = (_NO_HOLE,) * len(LIFTED)
 
 
 class ArrayScanner:
@@ -49,13 +50,13 @@ class ArrayScanner:
         holed, numbers = lift(memoryview(text)[start:end])
         # Each lacks its braces. A cut that was not between two events leaves an invalid one before it.
         events = holed.rsplit(between[0])  # as `split`, which searches half as fast
-        *holes, templates, hole_counts = self._forms_of(events).T
+        forms = self._forms_of(events).T
+        holes, templates, hole_counts = forms[:-2], forms[-2], forms[-1]
         count = int(np.argmax(np.append(templates, _INVALID) == _INVALID))
 
         rows = np.empty((len(COLUMNS), len(events)), np.int64)
-        first_holes, numbers = np.cumsum(hole_counts) - hole_counts, np.append(numbers, 0)
-        for values, hole in zip(rows, holes, strict=False):
-            values[:] = numbers.take(np.where(hole < 0, -1, first_holes + hole))
+        first_holes = np.cumsum(hole_counts) - hole_counts
+        np.append(numbers, 0).take(first_holes + holes, out=rows[: len(LIFTED)], mode="clip")
         rows[len(LIFTED)] = templates
         if count < len(events) or _ODD in templates:
             ends = start + np.cumsum([len(event) + len(between[0]) for event in events]) - len(between[0])
@@ -118,7 +119,7 @@ class ArrayScanner:
             return *_NO_HOLES, _INVALID, count
         if (holes := _holes_by_column(event, count)) is None:
             return *_NO_HOLES, _ODD, count
-        return *(holes.get(column, -1) for column in LIFTED), self._number_of(template), count
+        return *(holes.get(column, _NO_HOLE) for column in LIFTED), self._number_of(template), count
 
 
 def _holes_by_column(event: bytes, count: int) -> dict[str, int] | None:
