@@ -2,7 +2,8 @@
 
 -- With dependent launch, work starts while a collective on its own stream still runs, only to wait for its result. So
 -- it hides nothing, and counts from that collective's end.
-CREATE VIEW _early_starts AS
+-- As a view, its joins would hold memory that the sorts below need on a trace of 10 GB.
+CREATE TEMP TABLE _early_starts AS
 WITH comm AS (
     SELECT trace_id, device, stream, start_ns, dur_ns, launch_ns AS comm_launch_ns, event_id AS comm_id
     FROM _kernels
