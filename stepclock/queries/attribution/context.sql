@@ -37,7 +37,8 @@ FROM (SELECT * FROM numbered WHERE is_backward) AS b
 ASOF JOIN (SELECT * FROM numbered WHERE NOT is_backward) AS f USING (trace_id, sequence, start_ns);
 
 -- Each launch, and each end of a link, with every span around it on its thread.
-CREATE VIEW _around AS
+-- As a view, its join would hold memory that the grouping below needs under a tight limit.
+CREATE TEMP TABLE _around AS
 WITH instants AS (
     SELECT trace_id, launch_id AS instant_id, tid, launch_ns AS at_ns FROM _work WHERE launch_id IS NOT NULL
     UNION SELECT trace_id, forward_id, forward_tid, forward_ns FROM _autograd_links
@@ -56,7 +57,8 @@ spans AS (
     SELECT *, hash(_unfused_attention_name()) AS name_hash, false AS is_backward, false AS has_gradients
     FROM _attention_spans
 )
-SELECT *, _size(dur_ns, event_id) AS size FROM _instants_in_spans('instants', 'spans');
+SELECT * EXCLUDE (tid, start_ns, dur_ns, at_ns), _size(dur_ns, event_id) AS size
+FROM _instants_in_spans('instants', 'spans');
 
 -- One row per instant. The "node" is the step of the backward pass that the autograd engine is running.
 CREATE TEMP TABLE _surroundings AS
