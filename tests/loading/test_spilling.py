@@ -1,6 +1,10 @@
-"""The database's writer with less memory than its work needs."""
+"""Loads with less memory than their work needs."""
+
+from importlib import import_module
+from pathlib import Path
 
 import duckdb
+import pytest
 from loading.kit import EXAMPLE, results, write_job
 
 import stepclock
@@ -47,3 +51,14 @@ def test_stale_caches_are_rebuilt_a_few_traces_at_a_time(tmp_path, monkeypatch):
     stepclock.ingest(small, db)
     with duckdb.connect(db, read_only=True) as plain:
         assert spills and plain.execute(SEGMENTS).fetchall() == before
+
+
+@pytest.mark.slow
+def test_a_trace_of_2_gb_loads_within_the_least_limit(tmp_path, monkeypatch):
+    """DuckDB spills each join, sort and grouping, but too many in one statement leave each other no room."""
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    tiling, (example,) = import_module("tiling"), LARGE.iterdir()
+    tiling.write_tiled(tiling.read(example), trace := tmp_path / "rank0.json.gz", 2000)
+
+    stepclock.ingest(trace, db := tmp_path / "runs.duckdb", memory_limit="400MB")
+    assert stepclock.sql(db, "SELECT count(*) FROM kernels").item() > 800_000
