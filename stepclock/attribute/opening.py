@@ -46,15 +46,15 @@ def open_session(paths: list[str], options: Options, stack: ExitStack, with_args
             raise StepclockError(f"{stores[0][0]} is a store: give it alone, without other sources or --db")
         if stores and options.get("capture") is not None:
             raise StepclockError(f"{stores[0][0]} is a store: give --capture to `stepclock ingest`, with the traces")
-        if not stores and not destination:
+        if stores:
+            location, run = stores[0][0], stores[0][1] or run
+        elif destination:
+            location, run = str(destination), loader_for(options).ingest(paths, run, destination).run.run
+        else:
             from stepclock.attribute.staging import session_on_traces
 
             return session_on_traces(loader_for(options), paths, run, stack, with_args)
         scratch = stack.enter_context(scratch_folder())
-        if stores:
-            location, run = stores[0][0], stores[0][1] or run
-        else:
-            location, run = str(destination), loader_for(options).ingest(paths, run, str(destination))[0].run
         connection = stack.enter_context(connect(resources, scratch))
         store: ParquetStore | DatabaseReader
         if is_parquet_store(location):

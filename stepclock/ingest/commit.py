@@ -21,11 +21,16 @@ class Store(Protocol):
         """False if another load wrote that revision first."""
 
 
+def named(run: Run, name: str | None) -> Run:
+    """Under the user's name for it, if there is one."""
+    return run if name is None else replace(run, run=shown(name))
+
+
 def commit_run(store: Store, name: str | None, new: Run) -> tuple[Run, bool]:
     """The run as stored, and whether it changed. Files join a run that the user named, or that has some of them."""
     for _ in range(_ATTEMPTS):
         runs = store.runs()
-        run = replace(new, run=_free_or_same_name(store, runs, new) if name is None else shown(name))
+        run = replace(new, run=_free_or_same_name(store, runs, new)) if name is None else named(new, name)
         if old := runs.get(run.run):
             if _holds_all(old, run):
                 return old, False

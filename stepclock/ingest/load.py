@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from stepclock.base.errors import StepclockError
 from stepclock.base.locations import PathLike, absolute, locate, reaching, shown
@@ -17,7 +18,7 @@ from stepclock.base.scratch import scratch_folder
 from stepclock.ingest.archive import unpack_archives
 from stepclock.ingest.batches import Batch, in_batches
 from stepclock.ingest.cluster import dask_executor
-from stepclock.ingest.commit import commit_run
+from stepclock.ingest.commit import commit_run, named
 from stepclock.ingest.companions import one_file_each
 from stepclock.ingest.discover import Found, discover
 from stepclock.ingest.loaded import Loaded
@@ -26,16 +27,23 @@ from stepclock.ingest.mapping import Meter, outcomes
 from stepclock.ingest.mapping import Progress as Progress
 from stepclock.ingest.runs import assemble
 from stepclock.ingest.tasks import Done, Refusal, Task, staged_in, summary
+from stepclock.store.coming_session import ComingSession
 from stepclock.store.database import DatabaseWriter
 from stepclock.store.engine import explained
 from stepclock.store.parquet import ParquetStore, is_parquet_location
 from stepclock.store.records import Run, Skipped, TraceFile
 from stepclock.store.staged import StagedTrace
-from stepclock.store.summaries import Summary
+from stepclock.store.summaries import Description, Summary
 
 _CLUSTER_WORKERS = 256  # an executor does not say how many it has, and a batch must not leave one of them idle
 
 Keep = Callable[[Done], object]
+
+
+class Stored(NamedTuple):
+    run: Run
+    changed: bool  # whether the run did, or anything of it was written anew
+    previewed: Description | None = None
 
 
 @dataclass
@@ -57,8 +65,7 @@ class Loader:
         run, _ = self._load(
             found, work, lambda done: staged.update({t.file.trace_id: t for t in staged_in(done.outcomes)}), with_args
         )
-        run.run = shown(name) if name else run.run
-        return run, [staged[trace_id] for trace_id in dict.fromkeys(member.trace_id for member in run.members)]
+        return named(run, name or None), [staged[trace_id] for trace_id in dict.fromkeys(member.trace_id for member in run.members)]
 
     def ingest(
         self,
@@ -67,10 +74,10 @@ class Loader:
         destination: PathLike,
         scheduler: str | None = None,
         preview: Preview | None = None,
-    ) -> tuple[Run, bool]:
-        """Load traces into a store. Returns the run, and whether that changed or anything of it was written anew.
+    ) -> Stored:
+        """Load traces into a store.
 
-        `preview` is called where the run can be queried sooner than from the store. What it returns is stored too.
+        `preview` is called where the run can be queried sooner than from the store. Its summary is stored too.
         """
         if name is not None and not name.strip():
             raise StepclockError("a run's name cannot be empty")
@@ -89,7 +96,7 @@ class Loader:
                 store = ParquetStore.create(absolute(locate(destination)))
                 run, has_read = loader._load(found, partial(Task.store, location=store.location))
                 run, changed = commit_run(store, name, run)
-                return run, changed or has_read
+                return Stored(run, changed or has_read)
             writer = stack.enter_context(DatabaseWriter(locate(destination), self.resources, scratch))
             return self._into_database(found, name, writer, scratch, preview)
 
@@ -103,32 +110,39 @@ class Loader:
 
     def _into_database(
         self, found: Found, name: str | None, writer: DatabaseWriter, scratch: Path, preview: Preview | None
-    ) -> tuple[Run, bool]:
+    ) -> Stored:
         writer.limit_memory(self.resources.memory_bytes // 2)  # it had all of it for renewing stale caches
-
-        is_lone = len(found.candidates) == 1 and self.resources.jobs > 1 and not self.executor
-        work = partial(Task.stage, scratch=scratch, stored=writer.files(), with_caches=not is_lone)
-        staged: list[StagedTrace] = []
-
-        def keep(done: Done) -> None:
-            if is_lone:
-                staged.extend(staged_in(done.outcomes))
-            else:
-                writer.add_traces(staged_in(done.outcomes))
-                shutil.rmtree(str(done.folder))
-
-        if not is_lone:
-            writer.prepare()
-        run, has_read = self._load(found, work, keep)
-        new_summary = None
-        if staged:
-            named = replace(run, run=run.run if name is None else shown(name))
-            is_new = not writer.has_run(named.run)  # else the file may join that run, or get another name
-            new_summary = add_lone_file(writer, staged, named, self.resources, scratch, preview if is_new else None)
+        if len(found.candidates) == 1 and self.resources.jobs > 1 and not self.executor:
+            run, has_read, previewed = self._add_lone_file(found, name, writer, scratch, preview)
+        else:
+            (run, has_read), previewed = self._add_batches(found, writer, scratch), None
         run, changed = commit_run(writer, name, run)
-        if new_summary:
-            writer.add_summary(run, new_summary)
-        return run, changed or has_read or writer.has_renewed
+        if previewed and previewed.summary:
+            writer.add_summary(run, previewed.summary)
+        return Stored(run, changed or has_read or writer.has_renewed, previewed)
+
+    def _add_batches(self, found: Found, writer: DatabaseWriter, scratch: Path) -> tuple[Run, bool]:
+        def keep(done: Done) -> None:
+            writer.add_traces(staged_in(done.outcomes))
+            shutil.rmtree(str(done.folder))
+
+        work = partial(Task.stage, scratch=scratch, stored=writer.files())
+        writer.prepare()
+        return self._load(found, work, keep)
+
+    def _add_lone_file(
+        self, found: Found, name: str | None, writer: DatabaseWriter, scratch: Path, preview: Preview | None
+    ) -> Stored:
+        staged: list[StagedTrace] = []
+        with ExitStack() as stack:
+            coming = ComingSession(self.resources, scratch, stack)
+            work = partial(Task.stage, scratch=scratch, stored=writer.files(), with_caches=False)
+            run, has_read = self._load(found, work, lambda done: staged.extend(staged_in(done.outcomes)))
+            if not staged:
+                return Stored(run, has_read)
+            run = named(run, name)
+            is_new = not writer.has_run(run.run)  # else the file may join that run, or get another name
+            return Stored(run, has_read, add_lone_file(writer, staged, run, coming, scratch, preview if is_new else None))
 
     def _load(
         self, found: Found, work: Callable[[Task, Batch], Done], keep: Keep | None = None, with_args: bool = True

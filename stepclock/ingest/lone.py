@@ -3,34 +3,33 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from stepclock.base.resources import Resources
+from stepclock.store.coming_session import ComingSession
 from stepclock.store.database import DatabaseWriter
-from stepclock.store.engine import connect, connect_for_scratch, explained
+from stepclock.store.engine import explained
 from stepclock.store.records import Run
 from stepclock.store.session import Session
-from stepclock.store.staged import StagedSession, StagedTrace, build_caches, leave_room
-from stepclock.store.summaries import Summary
+from stepclock.store.staged import StagedTrace, build_caches
+from stepclock.store.summaries import Description
 
-Preview = Callable[[Run, Session], Summary | None]  # of a run that is still being written, from a session on its traces
+Preview = Callable[[Run, Session], Description]  # of a run that is still being written, from a session on its traces
 
 
 def add_lone_file(
     writer: DatabaseWriter,
     traces: list[StagedTrace],
     run: Run,
-    resources: Resources,
+    coming: ComingSession,
     scratch: Path,
     preview: Preview | None,
-) -> Summary | None:
+) -> Description | None:
     """The writer works during the attribution and the `preview`. If memory does not hold both, there is no preview."""
-    failing = f"cannot load {run.members[0].path}"
-    if not leave_room(traces, resources):
-        with explained(failing), connect(resources, scratch) as connection:
-            build_caches(StagedSession(connection).on(traces, run), traces, scratch, lambda _: None)
-        writer.add_traces(traces)
-        return None
-    with explained(failing), connect_for_scratch(resources, scratch) as connection:
-        with writer.adding(traces) as add_cache:
-            session = StagedSession(connection, resources.jobs).on(traces, run)
-            build_caches(session, traces, scratch, add_cache)
-        return preview(run, session) if preview else None
+    with explained(f"cannot load {run.members[0].path}"):
+        session = coming.on(traces, run)
+        if session.is_side_by_side:
+            with writer.adding(traces) as add_cache:
+                build_caches(session, traces, scratch, add_cache)
+            return preview(run, session) if preview else None
+        with session.connection:
+            build_caches(session, traces, scratch, lambda _: None)
+    writer.add_traces(traces)
+    return None

@@ -182,8 +182,9 @@ def cache_stamps() -> dict[str, str]:
 
 
 def before_any_trace() -> list[str]:
-    """The part of the attribution that reads no stored table: the rules, and macros."""
-    needed = dict.fromkeys(name for cache in cache_stamps() for name in closure(cache))
+    """The part of the attribution that reads no stored table, and the other macros that rules compile to."""
+    compiled = [name for name, found in definitions().items() if found.kind == "macro" and SPLICE.search(found.body)]
+    needed = dict.fromkeys(name for wanted in (*cache_stamps(), *compiled) for name in closure(wanted))
     return [name for name in needed if all(definitions()[need].kind != "fact" for need in closure(name))]
 
 

@@ -15,6 +15,7 @@ from stepclock.base.resources import BUFFER_SHARE, Resources
 Connection = duckdb.DuckDBPyConnection
 
 _CONNECTION_NUMBERS = count()
+_NO_CHECKPOINTS = "checkpoint_threshold = '1TB'"  # of the database in memory, where each only copies its new tables
 
 
 def connect(
@@ -50,7 +51,7 @@ def connect(
 
 def connect_for_scratch(resources: Resources, scratch: Path) -> Connection:
     """For many queries of a few local files that do not change. Each scan of those then takes milliseconds less."""
-    return connect(resources, scratch, settings=["async_threads = 0", "parquet_metadata_cache = true"])
+    return connect(resources, scratch, settings=["async_threads = 0", "parquet_metadata_cache = true", _NO_CHECKPOINTS])
 
 
 def cursor_of(connection: Connection) -> Connection:

@@ -59,6 +59,10 @@ class Session:
         # By a run's name and a stamp. Only a database keeps any.
         self.stored_summary: Callable[[str, str], str | None] = lambda run, stamp: None
 
+    @property
+    def is_side_by_side(self) -> bool:
+        return self._at_once > 1
+
     def override(self, name: str, body: str) -> None:
         """Give a setting another definition. `body` is all that follows the name.
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from stepclock.base.resources import Resources
 from stepclock.queries import catalog
 from stepclock.store import records
 from stepclock.store.details import APART, WHOLE, column_types, from_whole, joined
@@ -85,10 +84,6 @@ def scan_files(traces: list[StagedTrace], table: str, columns: str = "*") -> str
 
 def _parts(folder: Path) -> list[str]:
     return sorted(map(str, folder.glob("*.parquet")))
-
-
-def leave_room(traces: list[StagedTrace], resources: Resources) -> bool:
-    return resources.has_room_beside(sum(trace.file.events for trace in traces))
 
 
 class StagedSession(Session):

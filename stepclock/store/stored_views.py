@@ -1,7 +1,9 @@
 """Writes the views that a database keeps for the plain `duckdb` shell."""
 
+from collections import Counter
+
 from stepclock.queries.catalog import SPLICE, Definition, closure, mentioned
-from stepclock.store.engine import Connection, identifier, literal
+from stepclock.store.engine import Connection, identifier
 from stepclock.store.splices import default_body
 
 
@@ -14,24 +16,22 @@ def hide_functions(connection: Connection, macros: list[str]) -> bool:
 def create_views(connection: Connection, views: list[Definition]) -> None:
     """`views` are in order of need.
 
-    To create a view, DuckDB binds all that lies beneath it, once for each path that leads there. So until the end, an
-    empty view with the same columns stands in for each intermediate result, except those that a splice has to run.
+    DuckDB 1 reads only a view that has been bound. To bind one, DuckDB binds all that lies beneath it, once for each
+    path that leads there. So a view that another uses is left for that one to bind. Where several use an intermediate
+    result, an empty view with the same columns stands in for it until the end, unless a splice has to run it.
     """
     splices = [f"FROM {splice}" for view in views for splice in SPLICE.findall(view.body)]
     spliced_from = {name for splice in splices for need in mentioned(splice) for name in closure(need)}
-    needed = {name for view in views for name in view.needs} - spliced_from
+    users = Counter(name for view in views for name in view.needs)
     set_aside = []
     for view in views:
-        kind = "MACRO" if view.kind == "macro" else "VIEW"
-        is_set_aside = view.kind == "intermediate" and view.name in needed
-        options = " WITH (DEFER_BINDING)" * is_set_aside  # asking for its columns binds it, which DuckDB 1 needs
-        connection.execute(f"CREATE {kind} {view.name}{options}{default_body(connection, view.name)}")
-        if is_set_aside:
-            columns = connection.execute(f"SELECT name, type FROM pragma_table_info({literal(view.name)})").fetchall()
-            empty = ", ".join(f"NULL::{type_name} AS {identifier(name)}" for name, type_name in columns)
-            connection.execute(f"ALTER VIEW {view.name} RENAME TO _aside_{view.name}")
-            connection.execute(f"CREATE VIEW {view.name} AS SELECT {empty} WHERE false")
+        _create(connection, view, default_body(connection, view.name), is_bound=not users[view.name])
+        if view.kind == "intermediate" and users[view.name] > 1 and view.name not in spliced_from:
+            _stand_in_for(connection, view.name)
             set_aside.append(view.name)
+    unbound = "SELECT view_name FROM duckdb_views() WHERE database_name = current_database() AND NOT is_bound"
+    for name in users.keys() & {name for (name,) in connection.execute(unbound).fetchall()}:  # as under a macro
+        connection.execute(f"DESCRIBE {name}").fetchall()
     for name in set_aside:
         connection.execute(f"DROP VIEW {name}")
         connection.execute(f"ALTER VIEW _aside_{name} RENAME TO {name}")
@@ -40,5 +40,16 @@ def create_views(connection: Connection, views: list[Definition]) -> None:
 def create_unbound_views(connection: Connection, views: list[Definition]) -> None:
     """For a database whose own macros hide functions: binding would call those in their place."""
     for view in views:
-        head = f"MACRO {view.name}" if view.kind == "macro" else f"VIEW {view.name} WITH (DEFER_BINDING)"
-        connection.execute(f"CREATE {head}{view.spliced(connection)}")
+        _create(connection, view, view.spliced(connection), is_bound=False)
+
+
+def _create(connection: Connection, view: Definition, body: str, *, is_bound: bool) -> None:
+    kind, options = ("MACRO", "") if view.kind == "macro" else ("VIEW", "" if is_bound else " WITH (DEFER_BINDING)")
+    connection.execute(f"CREATE {kind} {view.name}{options}{body}")
+
+
+def _stand_in_for(connection: Connection, view: str) -> None:
+    columns = connection.execute(f"DESCRIBE {view}").fetchall()  # which binds it
+    empty = ", ".join(f"NULL::{type_name} AS {identifier(name)}" for name, type_name, *_ in columns)
+    connection.execute(f"ALTER VIEW {view} RENAME TO _aside_{view}")
+    connection.execute(f"CREATE VIEW {view} WITH (DEFER_BINDING) AS SELECT {empty} WHERE false")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import duckdb
 
+from stepclock.base.results import Result
 from stepclock.store.engine import Connection, literal
 from stepclock.store.records import Run
 
@@ -14,6 +15,13 @@ TABLE = "_summaries"
 class Summary(NamedTuple):
     stamp: str
     text: str
+
+
+class Description(NamedTuple):
+    """What `ingest` works out of a run."""
+
+    row: Result  # of the view `runs`
+    summary: Summary | None  # for the store to keep
 
 
 def add(connection: Connection, run: Run, summary: Summary, *, has_table: bool) -> None:

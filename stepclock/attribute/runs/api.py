@@ -18,7 +18,7 @@ from stepclock.queries.catalog import sql_beside
 from stepclock.store.parquet import is_parquet_location
 from stepclock.store.records import Run
 from stepclock.store.session import Session
-from stepclock.store.summaries import Summary
+from stepclock.store.summaries import Description, Summary
 
 _CHANGE_TYPES: dict[str, type] = {"previous_run": str, "delta_ns": int, "significant": bool, "noise_ns": int}
 
@@ -38,21 +38,20 @@ def ingest(
     """Load traces into a .duckdb file or a Parquet store, as one run. Returns its row of the view `runs`."""
     check_names(options, LoadOptions.__optional_keys__)
     loader = loader_for(options)
-    described: list[Result] = []
 
-    def describe(run: Run, session: Session | None = None) -> Summary | None:
+    def describe(run: Run, session: Session | None = None) -> Description:
         reading = Options(run=run.run, jobs=options.get("jobs"), memory_limit=options.get("memory_limit"))
         with Analysis(db, reading, _session=session) as analysis:
             row = analysis.session.query("SELECT * FROM runs")
             row.warnings = list(analysis.stored_warnings)
-            described.append(row)
-            return None if is_parquet_location(db) else _new_summary(analysis)
+            return Description(row, None if is_parquet_location(db) else _new_summary(analysis))
 
-    run, changed = loader.ingest(as_paths(traces), options.get("run"), db, scheduler, preview=describe)
-    if not described and (summary := describe(run)):
+    run, changed, previewed = loader.ingest(as_paths(traces), options.get("run"), db, scheduler, preview=describe)
+    row, summary = previewed or describe(run)
+    if summary and not previewed:
         with suppress(StepclockError):  # as when a report has opened the file meanwhile; it is only a cache
             loader.add_summary(db, run, summary)
-    return Ingested(**vars(described[0]), db=str(db), changed=changed)
+    return Ingested(**vars(row), db=str(db), changed=changed)
 
 
 def _new_summary(analysis: Analysis) -> Summary | None:

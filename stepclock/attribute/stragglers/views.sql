@@ -45,7 +45,7 @@ GROUP BY run, rank;
 -- How much of a late arrival is the rank's own doing. What it spent in exposed comm meanwhile, it only passed on.
 -- An instant counts once, however many calls it made late: a call's stretch ends where a later call's begins.
 CREATE VIEW _caused_waits AS
-WITH calls AS (
+WITH late_calls AS (
     SELECT
         run, a.rank, trace_id, device, c.start_ns, max(caused_wait_ns) AS late_ns, count(*) AS matched_calls,
         count(*) FILTER (caused_wait_ns > 0) AS last_arrivals
@@ -58,7 +58,7 @@ WITH calls AS (
 stretches AS (
     SELECT
         *, start_ns - late_ns AS due_ns, greatest(due_ns, least(start_ns, min(start_ns - late_ns) OVER later)) AS until_ns
-    FROM calls
+    FROM late_calls
     WINDOW later AS (
         PARTITION BY run, trace_id, device ORDER BY start_ns DESC, late_ns ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
     )

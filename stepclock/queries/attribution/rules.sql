@@ -50,6 +50,8 @@ SELECT string_agg(DISTINCT format('if(regexp_matches(name, {}), {}, 0)', _quoted
 FROM _active_rules
 WHERE op_pattern IS NOT NULL;
 
+CREATE MACRO _op_bits(name) AS {{_op_tests}};
+
 -- For each name of work, the rules whose conditions on the name hold.
 CREATE TEMP TABLE _name_matches AS
 WITH work_names AS (
@@ -62,7 +64,7 @@ FROM work_names;
 
 -- For each name of an op or annotation, the op patterns found in it.
 CREATE VIEW _op_matches AS
-SELECT name_hash, name, ({{_op_tests}})::HUGEINT AS op_bits
+SELECT name_hash, name, _op_bits(name)::HUGEINT AS op_bits
 FROM (
     SELECT name_hash, name FROM _names WHERE kind IN ('op', 'annotation') OR _is_module(name)
     UNION SELECT hash(_unfused_attention_name()), _unfused_attention_name()

@@ -32,7 +32,7 @@ WITH cut AS (
 ),
 named AS (
     SELECT
-        *, path[len(program) + 1:] AS inner_path, scope AS name,
+        *, path[len(program) + 1:] AS inner_path,
         -- The model's own names, without the transformations around them.
         list_filter(
             string_split(regexp_replace(regexp_replace(inner_path, 'p?jit\([^()]*\)', '', 'g'), '\w+\(|\)', '', 'g'), '/')[:-2],
@@ -41,13 +41,10 @@ named AS (
             )
         ) AS parts
     FROM cut
-),
-attention AS (
-    SELECT op_bits AS attention_bits FROM (SELECT _unfused_attention_name() AS name), LATERAL (SELECT ({{_op_tests}})::HUGEINT AS op_bits)
 )
 SELECT
     trace_id, scope,
-    ({{_op_tests}})::HUGEINT | if(_is_attention_scope(inner_path), attention_bits, 0) AS scope_bits,
+    (_op_bits(scope) | if(_is_attention_scope(inner_path), _op_bits(_unfused_attention_name()), 0))::HUGEINT AS scope_bits,
     nullif(regexp_extract(inner_path, '(?:^|/)([^/()]+)$', 1), '') AS scope_op,
     nullif(array_to_string([regexp_replace(part, '_\d+$', '') FOR part IN parts], '/'), '') AS scope_module,
     try_cast(regexp_extract(inner_path, '(?i)(?:layers?|blocks?|\bh)[_./](\d+)\b', 1) AS INTEGER) AS scope_layer,
@@ -60,7 +57,7 @@ SELECT
         WHEN bool_or(contains(path, 'transpose(')) OVER (PARTITION BY trace_id, program) THEN 'optimizer'
         ELSE 'forward'
     END AS scope_phase
-FROM named, attention;
+FROM named;
 
 CREATE VIEW _scoped_work AS
 SELECT * EXCLUDE (scope) FROM _scope_events JOIN _scope_names USING (trace_id, scope);

@@ -58,7 +58,7 @@ WITH timed AS (
     WHERE _covers(by_step, step, in_gpu_window, trace_id)
     GROUP BY run, rank, device
 )
-SELECT d.* EXCLUDE (weight), coalesce(COLUMNS('_ns$'), 0), weight
+SELECT d.*, coalesce(COLUMNS('_ns$'), 0)
 FROM _report_devices AS d
 LEFT JOIN timed USING (run, rank, device);
 
