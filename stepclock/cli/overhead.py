@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # about what the imports make, none of which is garbage
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000  # more than a usual report makes, of which few are garbage
 _TURN_S = 0.0005
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 

@@ -47,7 +47,7 @@ def advise(
     `model` to `context` are for inference, as in `serving`.
     """
     job = Request(model=model, layers=layers, batch=batch, context=context)
-    with opened(source, options) as analysis:
+    with opened(source, options, with_args=False) as analysis:
         return advice_for(analysis, hardware, job)
 
 

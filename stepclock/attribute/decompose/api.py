@@ -31,7 +31,7 @@ _NEEDS: dict[str, tuple[str, Recordable]] = {
     "annotation": ("annotations around its launches", "annotations"),
     "source": ("Python frames of model code", "stacks"),
 }
-_FROM_CAPTURES = ("phase", "op", "module", "layer", "source")  # matching a CUDA graph reads the events' arguments
+_FROM_CAPTURES = ("phase", "op", "module", "layer", "source")  # for the work in a CUDA graph
 _RANK_SPLIT = "SELECT * EXCLUDE (run, weight) FROM rank_split ORDER BY rank, device"
 _FOR_THE_ADVICE = ("_split", "warnings", "_report_steps", "_own_times", "_idle_parts", "_costed_ops", "_costed_classes")
 _sql = sql_beside(__file__)
@@ -61,7 +61,7 @@ def decompose(source: Source, *, by: Grouping | None = None, **options: Unpack[O
     """The wall clock of each rank and device as attention, compute, exposed comm, memory and idle."""
     if by is not None and by not in get_args(Grouping):
         raise StepclockError(f"--by takes one of {', '.join(get_args(Grouping))}, not {by!r}")
-    with opened(source, options, with_args=by is None or by in _FROM_CAPTURES) as analysis:
+    with opened(source, options, with_args=False) as analysis:
         return (stored_split(analysis) or split(analysis)) if by is None else split_by(analysis, by)
 
 

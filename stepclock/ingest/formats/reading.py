@@ -29,7 +29,7 @@ class Reading:
     scratch: Path  # a folder for this file alone
     threads: int
     salvage: bool  # whether to load the whole events of a truncated file
-    with_args: bool  # False where a report needs only names, times and links: the other columns may then be NULL
+    with_args: bool  # False where a report reads no event's `args`, which may then be NULL
     on_read: Callable[[int], None]  # call it with each count of bytes read, or with 0; it raises if the load stopped
     _parts: "count[int]" = field(default_factory=count, init=False)
 

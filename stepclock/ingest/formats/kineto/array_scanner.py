@@ -35,10 +35,10 @@ _NO_HOLES = (_NO_HOLE,) * len(LIFTED)
 class ArrayScanner:
     """A `chunks.Scanner`. It stops at a fault, and also where the text between two events changes."""
 
-    def __init__(self, on_chunk: Callable[[Chunk], None]) -> None:
-        self._on_chunk = on_chunk
+    def __init__(self, on_chunk: Callable[[Chunk], None], events: int = chunks.CHUNK_EVENTS) -> None:
+        self._on_chunk, self._events = on_chunk, events
         self._first_detail = self._row_count = 0
-        self._rows: list[Numbers] = []
+        self._rows = self._empty_rows()
         self._forget_templates()
 
     def scan(self, trace_id: int, text: bytes, first_event: int) -> tuple[int, int]:
@@ -74,9 +74,12 @@ class ArrayScanner:
     def flush(self) -> None:
         if self._row_count:
             templates = b"[%b]" % b",".join(self._templates)
-            self._on_chunk(Chunk(self._first_detail, np.concatenate(self._rows, axis=1), templates))
+            self._on_chunk(Chunk(self._first_detail, self._rows[:, : self._row_count], templates))
             self._first_detail += len(self._templates)
-        self._rows, self._row_count = [], 0
+        self._rows, self._row_count = self._empty_rows(), 0
+
+    def _empty_rows(self) -> Numbers:
+        return np.empty((len(COLUMNS), self._events), np.int64)
 
     def _forget_templates(self) -> None:
         """Until then they serve chunk after chunk."""
@@ -87,12 +90,14 @@ class ArrayScanner:
 
     def _add_rows(self, rows: Numbers, trace_id: int, first_event: int) -> None:
         rows[-2], rows[-1] = trace_id, np.arange(first_event, first_event + rows.shape[1])
-        self._rows.append(rows)
-        self._row_count += rows.shape[1]
-        is_crowded = max(self._template_bytes, self._known_bytes // _LENGTHS_KEPT) >= chunks.CHUNK_TEXT_BYTES
-        if is_crowded or self._row_count >= chunks.CHUNK_EVENTS:
+        while rows.size:
+            fitting, rows = np.hsplit(rows, [self._events - self._row_count])
+            self._rows[:, self._row_count : self._row_count + fitting.shape[1]] = fitting
+            self._row_count += fitting.shape[1]
+            if self._row_count == self._events:
+                self.flush()
+        if max(self._template_bytes, self._known_bytes // _LENGTHS_KEPT) >= chunks.CHUNK_TEXT_BYTES:
             self.flush()
-        if is_crowded:
             self._forget_templates()
 
     def _number_of(self, template: bytes) -> int:

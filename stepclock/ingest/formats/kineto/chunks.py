@@ -39,8 +39,8 @@ class Chunk:
 
 
 class Scanner(Protocol):
-    def __init__(self, on_chunk: Callable[[Chunk], None]) -> None:
-        """It hands on each chunk once that is full, and the last at `flush`."""
+    def __init__(self, on_chunk: Callable[[Chunk], None], events: int = CHUNK_EVENTS) -> None:
+        """It hands on each chunk once that is full of text or `events`, and the last at `flush`."""
 
     def scan(self, trace_id: int, text: bytes, first_event: int) -> tuple[int, int]:
         """Takes valid events from the start of a part of their list. Returns their size in bytes, and their count."""

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from string import Template
 from typing import Any
 
 from stepclock.ingest.faults import Empty, NotATrace, Truncated, Unreadable
@@ -104,8 +105,9 @@ def _read_text(reading: Reading, writer: Writer, path: Path, on_read: Callable[[
 
 def _processes(connection: Connection, reads: list[_Read]) -> list[_Read]:
     """The same traces with their begins and ends paired, and with one for each process of a merged file."""
-    events = scan_files([read.trace for read in reads], "_events", "trace_id, kind, pid, _edge, _label")
-    has_edges = dict(connection.execute(f"FROM {over(events, _sql('unusual'))}").fetchall())
+    events, details = (scan_files([read.trace for read in reads], table) for table in APART)
+    unusual = Template(_sql("unusual")).substitute(events=events, details=details)
+    has_edges = dict(connection.execute(unusual).fetchall())
     found = []
     for read in reads:
         if read.trace.file.trace_id not in has_edges:

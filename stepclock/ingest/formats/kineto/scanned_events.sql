@@ -10,7 +10,6 @@ SELECT
     correlation + c AS correlation,
     sequence + c AS sequence,
     forward_thread, size_bytes, stated_owner, detail_id,
-    {a: a, b: b, c: c, d: d} AS counters,
-    _edge, _label
+    {a: a, b: b, c: c, d: d} AS counters
 FROM scanned AS s
 JOIN coded_templates AS t USING (template)

@@ -38,8 +38,7 @@ def _library() -> ctypes.CDLL:
 class _Buffers:
     """Those of one chunk. Their memory is taken only as they fill."""
 
-    def __init__(self, text_bytes: int) -> None:
-        events = chunks.CHUNK_EVENTS
+    def __init__(self, events: int, text_bytes: int) -> None:
         self._rows = np.empty((len(COLUMNS), events), np.int64)
         self._text = np.empty(text_bytes, np.uint8)
         self._templates = np.empty((events, ctypes.c_int64.in_dll(_library(), "template_bytes").value), np.uint8)
@@ -61,10 +60,10 @@ class _Buffers:
 class CompiledScanner:
     """A `chunks.Scanner` that takes all the valid events up to the first fault."""
 
-    def __init__(self, on_chunk: Callable[[Chunk], None]) -> None:
-        self._on_chunk = on_chunk
+    def __init__(self, on_chunk: Callable[[Chunk], None], events: int = chunks.CHUNK_EVENTS) -> None:
+        self._on_chunk, self._events = on_chunk, events
         self._first_detail = 0
-        self._buffers = _Buffers(chunks.CHUNK_TEXT_BYTES)
+        self._buffers = _Buffers(events, chunks.CHUNK_TEXT_BYTES)
 
     def scan(self, trace_id: int, text: bytes, first_event: int) -> tuple[int, int]:
         fields = self._buffers.fields
@@ -84,7 +83,7 @@ class CompiledScanner:
         self._buffers.label(first_row, trace_id, first_event)
 
     def flush(self, room_bytes: int = 0) -> None:
-        full, self._buffers = self._buffers, _Buffers(max(chunks.CHUNK_TEXT_BYTES, room_bytes))
+        full, self._buffers = self._buffers, _Buffers(self._events, max(chunks.CHUNK_TEXT_BYTES, room_bytes))
         if full.fields.row_count:
             self._on_chunk(full.as_chunk(self._first_detail))
             self._first_detail += full.fields.template_count

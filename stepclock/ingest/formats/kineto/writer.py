@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from stepclock.ingest.formats import kineto
+from stepclock.ingest.formats.kineto import chunks
 from stepclock.ingest.formats.kineto.chunks import Chunk, Scanner
 from stepclock.ingest.formats.kineto.pieces import TraceReader
 from stepclock.ingest.formats.kineto.validity import values_of
@@ -23,6 +24,7 @@ _sql = sql_beside(__file__)
 
 _TEMPLATES = over(over(f"(\n{_sql('piece')})", _sql("args")), _sql("templates"))
 _EVENTS = over(f"(\n{_sql('scanned_events')})", _sql("defaults"))
+_DETAILS = f"(\n{_sql('scanned_details')})"
 # Enums bring their own dictionaries, and numbers need none. Small row groups mostly hold one kind of event.
 _CODED_PARQUET = f"{PLAIN_PARQUET}, DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE 30720"
 _REUSED_BYTES = 8 << 20
@@ -43,7 +45,10 @@ class Writer:
 
     def __init__(self, pool: Executor, first: Reading) -> None:
         self._pool = pool
-        self._most_waiting = first.threads  # each chunk holds memory
+        self._with_args = first.with_args
+        # Each chunk holds memory, and takes as long to plan as 100,000 events do to write. So one thread, which gains
+        # nothing by scanning ahead, takes two as one.
+        self._most_waiting, size = (first.threads, 1) if first.threads > 1 else (0, 2)
         self._pending: deque[Future[None]] = deque()
         self._connection, self._folder = first.connection, first.scratch / "scanned"
         self._tables = {name: SharedTable(self._folder / name) for name in APART}
@@ -51,7 +56,7 @@ class Writer:
             table.folder.mkdir(parents=True)
         # Once glibc has freed a block this large, it keeps smaller ones for reuse, and spares their page faults.
         np.empty(_REUSED_BYTES, np.uint8)
-        self._scanner = best_scanner()(self._submit)
+        self._scanner = best_scanner()(self._submit, size * chunks.CHUNK_EVENTS)
 
     def write(self, trace: StagedTrace, blocks: Iterable[bytes]) -> TraceReader:
         """Returns the reader, at the end of the text. The events are in place only after `finish`."""
@@ -80,10 +85,11 @@ class Writer:
             cursor.execute(_sql("coded_templates"))
             kinds = cursor.execute("SELECT template, enum_code(kind::kinds) FROM templates").fetchnumpy()
             cursor.register("scanned", chunk.grouped(*kinds.values()))
-            for name, query, options in (
-                ("_events", f"FROM {_EVENTS}", _CODED_PARQUET),
-                ("_details", _sql("scanned_details"), PLAIN_PARQUET),
+            for name, rows, of_args, options in (
+                ("_events", _EVENTS, "counters", _CODED_PARQUET),
+                ("_details", _DETAILS, "args", PLAIN_PARQUET),
             ):
+                columns = "*" if self._with_args else f"* REPLACE (NULL AS {of_args})"
                 target = self._tables[name].folder / f"{chunk.first_detail:012}.parquet"
-                cursor.execute(f"COPY (\n{query}\n) TO {literal(target)} ({options})")
+                cursor.execute(f"COPY (SELECT {columns} FROM {rows}) TO {literal(target)} ({options})")
         text.unlink()
