@@ -52,7 +52,7 @@ class Tree:
         return measure(sys.executable, "-c", f"import sys; sys.path.insert(0, {str(self.root)!r})\n{code}", *arguments)
 
     def stepclock(self, *arguments: object) -> Usage:
-        return self.python("from stepclock.cli.main import main; main()", *arguments)
+        return self.python("import runpy; runpy.run_module('stepclock', run_name='__main__')", *arguments)
 
     def ingest(self, traces: list[Path], database: Path) -> Usage:
         database.unlink(missing_ok=True)

@@ -25,6 +25,7 @@ from stepclock.store.engine import explained, with_values
 from stepclock.store.session import Session
 
 _sql = sql_beside(__file__)
+_STEP_WARNINGS = "FROM _step_warnings"
 
 
 @dataclass(kw_only=True)
@@ -129,8 +130,13 @@ class Analysis:
         """Those of the run, and those about its steps. Raises where there is nothing to report on."""
         with self.session.expecting("_scope", "_totals", "warnings"):
             self.require_work()
-            hidden = self.session.notices(with_values(_sql("hidden_attention"), how=self.how_to_record("host_ops")))
-            return self.stored_warnings + self.session.notices("FROM _step_warnings") + hidden
+            hidden = self.session.notices(self._hidden_attention)
+            return self.stored_warnings + self.session.notices(_STEP_WARNINGS) + hidden
+
+    @property
+    def queries_for_notes(self) -> list[str]:
+        """The slow ones behind `warnings` and `catch_all_share`, for `Session.expecting`."""
+        return [_sql("warnings"), self._hidden_attention, _STEP_WARNINGS, _sql("catch_all")]
 
     @cached_property
     def has_steps(self) -> bool:
@@ -237,6 +243,10 @@ class Analysis:
     @cached_property
     def _coverage(self) -> Row:
         return self.session.rows(_sql("coverage"))[0]
+
+    @property
+    def _hidden_attention(self) -> str:
+        return with_values(_sql("hidden_attention"), how=self.how_to_record("host_ops"))
 
     def _define_kinds(self) -> None:
         """The setting for `--steps KIND` reads them."""

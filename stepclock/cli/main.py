@@ -7,7 +7,6 @@ from typing import Any, cast
 import click
 
 from stepclock.attribute.registry import BY_NAME
-from stepclock.base.closing import closing_meanwhile
 from stepclock.base.errors import StepclockError
 from stepclock.base.stopping import unwinding_on_signals
 from stepclock.base.version import __version__
@@ -69,4 +68,3 @@ def main(ctx: click.Context) -> None:
         ctx.with_resource(collecting_rarely())
         ctx.with_resource(without_blas_threads())
         ctx.with_resource(taking_short_turns())
-        ctx.with_resource(closing_meanwhile())

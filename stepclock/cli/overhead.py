@@ -22,6 +22,8 @@ def collecting_rarely() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.freeze()  # with the next line, this makes them all old. Else they would be walked right away
+        gc.unfreeze()
         gc.set_threshold(*usual)
 
 

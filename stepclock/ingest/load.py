@@ -100,6 +100,15 @@ class Loader:
             writer = stack.enter_context(DatabaseWriter(locate(destination), self.resources, scratch))
             return self._into_database(found, name, writer, scratch, preview)
 
+    def telling(self, progress: Progress) -> Loader:
+        """The same loader, with one more who follows its progress."""
+
+        def both(done: int, total: int) -> None:
+            for listener in filter(None, (self.progress, progress)):
+                listener(done, total)
+
+        return replace(self, progress=both)
+
     def add_summary(self, database: PathLike, run: Run, new: Summary) -> None:
         with (
             explained(f"cannot write to {shown(database)}"),
@@ -137,7 +146,8 @@ class Loader:
         with ExitStack() as stack:
             coming = ComingSession(self.resources, scratch, stack)
             work = partial(Task.stage, scratch=scratch, stored=writer.files(), with_caches=False)
-            run, has_read = self._load(found, work, lambda done: staged.extend(staged_in(done.outcomes)))
+            loader = self.telling(coming.on_progress)
+            run, has_read = loader._load(found, work, lambda done: staged.extend(staged_in(done.outcomes)))
             if not staged:
                 return Stored(run, has_read)
             run = named(run, name)

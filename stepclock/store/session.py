@@ -6,7 +6,7 @@ today's SQL, and never writes: a cache that is stale, or that an option changes,
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
@@ -56,6 +56,7 @@ class Session:
         self._overrides: dict[str, str] = {}
         self._skips_places = False
         self._background: SideBySide | None = None
+        self._answers: dict[str, Result] = {}  # of expected queries
         # By a run's name and a stamp. Only a database keeps any.
         self.stored_summary: Callable[[str, str], str | None] = lambda run, stamp: None
 
@@ -90,14 +91,15 @@ class Session:
         self._define_missing(names)
 
     @contextmanager
-    def expecting(self, *names: str) -> Iterator[None]:
-        """A hint that the block's queries will need these. Spare cores define them meanwhile."""
+    def expecting(self, *names: str, queries: Collection[str] = ()) -> Iterator[None]:
+        """A hint that the block will need these names, and ask these queries once. Spare cores work on them meanwhile."""
         if self._at_once == 1:
             yield
             return
         with self._side_by_side() as background:
             with explained("query failed"):
                 background.start(*self._plan(names))
+                background.start(*self._plan_statements(queries, self._answer))
             yield
 
     def wait_for(self, *names: str) -> None:
@@ -121,18 +123,8 @@ class Session:
 
     def run_all(self, statements: Iterable[str]) -> None:
         """Statements that need no order and no temporary table. Each starts once what it uses is defined."""
-        by_key = {f"statement {number}": sql for number, sql in enumerate(statements)}
-        uses = {key: catalog.mentioned(sql) for key, sql in by_key.items()}
-        needs, create = self._plan(name for names in uses.values() for name in names)
-
-        def run(connection: Connection, name: str) -> Plan | None:
-            if name not in by_key:
-                return create(connection, name)
-            connection.execute(by_key[name])
-            return None
-
         with explained("query failed"):
-            self._carry_out(Plan({**needs, **uses}, run))
+            self._carry_out(self._plan_statements(statements, lambda connection, sql: connection.execute(sql)))
 
     def offer_as_temporary(self, names: Iterable[str]) -> None:
         """Lets a user's query say `temp.kernels` wherever the views lie. They must be defined."""
@@ -153,6 +145,7 @@ class Session:
                 yield self._background
         finally:
             self._background = None
+            self._answers.clear()
 
     def _under_way(self) -> set[str]:
         return self._background.unfinished() if self._background else set()
@@ -204,6 +197,22 @@ class Session:
             visit(name)
         return Plan(needs, create)
 
+    def _plan_statements(self, statements: Iterable[str], execute: Callable[[Connection, str], object]) -> Plan:
+        """These and what is missing for them. Each goes by its own text."""
+        uses = {sql: catalog.mentioned(sql) for sql in statements}
+        needs, create = self._plan(name for names in uses.values() for name in names)
+
+        def run(connection: Connection, name: str) -> Plan | None:
+            if name not in uses:
+                return create(connection, name)
+            execute(connection, name)
+            return None
+
+        return Plan({**needs, **uses}, run)
+
+    def _answer(self, connection: Connection, sql: str) -> None:
+        self._answers[sql] = fetch(connection.execute(sql))
+
     def _create(self, connection: Connection, name: str, kind: str, body: str) -> None:
         options = " WITH (DEFER_BINDING)" if kind == "VIEW" else ""  # each query that uses a view binds it anyway
         connection.execute(f"CREATE {'TEMP ' * (self._at_once == 1)}{kind} {name}{options}{body}")
@@ -213,10 +222,12 @@ class Session:
         used = set(names)
 
         def users(among: Iterable[str]) -> list[str]:
-            return [name for name in among if not used.isdisjoint(catalog.closure(name))]
+            return [name for name in among if not used.isdisjoint(_all_needs(name))]
 
         if self._background:
             self._background.wait_for(users(self._under_way()))
+        for sql in users(list(self._answers)):
+            del self._answers[sql]
         self._drop(users(list(self._defined)))  # a copy, since other threads add to it
 
     def _drop(self, names: list[str]) -> None:
@@ -226,8 +237,11 @@ class Session:
 
     def query(self, sql: str, **parameters: Any) -> Result:
         with explained("query failed"):
-            self.define_for(sql, catalog.mentioned(sql))
-            return replace(fetch(self.connection.execute(sql, parameters or None)), sql=sql.strip())
+            self.wait_for(sql)
+            if (result := self._answers.pop(sql, None)) is None:
+                self.define_for(sql, catalog.mentioned(sql))
+                result = fetch(self.connection.execute(sql, parameters or None))
+            return replace(result, sql=sql.strip())
 
     def rows(self, sql: str, **parameters: Any) -> list[Row]:
         return self.query(sql, **parameters).rows
@@ -260,6 +274,11 @@ class Session:
 
 def _kind(name: str) -> str:
     return {"view": "VIEW", "macro": "MACRO"}.get(catalog.definitions()[name].kind, "TABLE")
+
+
+def _all_needs(name_or_sql: str) -> set[str]:
+    names = [name_or_sql] if name_or_sql in catalog.definitions() else catalog.mentioned(name_or_sql)
+    return {need for name in names for need in catalog.closure(name)}
 
 
 def _is_quick(name: str) -> bool:

@@ -33,7 +33,8 @@ _NEEDS: dict[str, tuple[str, Recordable]] = {
 }
 _FROM_CAPTURES = ("phase", "op", "module", "layer", "source")  # for the work in a CUDA graph
 _RANK_SPLIT = "SELECT * EXCLUDE (run, weight) FROM rank_split ORDER BY rank, device"
-_FOR_THE_ADVICE = ("_split", "warnings", "_report_steps", "_own_times", "_idle_parts", "_costed_ops", "_costed_classes")
+_FOR_THE_ADVICE = ("_own_times", "_idle_parts", "_costed_ops", "_costed_classes")
+_MEANS = ("step_times", "means", "rank_means")
 _sql = sql_beside(__file__)
 
 
@@ -69,10 +70,12 @@ def split(analysis: Analysis) -> Split:
     session = analysis.session
     with session.expecting("_kernels"):
         has_peers = session.column("SELECT count(DISTINCT rank) > 1 FROM _members")[0]
-        session.wait_for("_surroundings")  # which keeps all cores busy. What follows leaves room for the imports
-        from stepclock.attribute.advise.api import advice_for
+        session.wait_for("_surroundings")  # which keeps all cores busy
+        queries = [*analysis.queries_for_notes, _RANK_SPLIT, *map(_sql, _MEANS)]
+        with session.expecting(*_FOR_THE_ADVICE, *["_arrivals"] * has_peers, queries=queries):
+            session.wait_for("_final_verdicts")  # all else then waits for `_kernels`, which leaves a core for imports
+            from stepclock.attribute.advise.api import advice_for
 
-        with session.expecting(*_FOR_THE_ADVICE, *["_arrivals"] * has_peers):
             analysis.require_work()
             try:  # first, since most of it need not wait for the sweep
                 advice, failures = advice_for(analysis), []
@@ -85,17 +88,16 @@ def _split(analysis: Analysis, advice: Advice | None, failures: list[Notice]) ->
     session = analysis.session
     found = analysis.query(_RANK_SPLIT)
     found.warnings += failures
-    step_times = session.rows(_sql("step_times"))
-    means = session.query(_sql("means"))
+    step_times, means, rank_means = (session.query(_sql(name)) for name in _MEANS)
     unprofiled_ns = analysis.unprofiled_step_ns
     profiled_ns = next(row["mean_ns"] for row in means.rows if row["part"] == "wall")
     return Split(
         **vars(found),
         gpu=analysis.gpu,
         step_source=analysis.step_source,
-        step_times=step_times,
+        step_times=step_times.rows,
         means=means,
-        rank_means=session.query(_sql("rank_means")),
+        rank_means=rank_means,
         catch_all_share=analysis.catch_all_share,
         outliers=session.rows(_sql("outliers")) if len(found.rows) > 2 else [],
         findings=advice.findings[:MOST_TOGETHER] if advice else [],
