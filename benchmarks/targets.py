@@ -29,10 +29,12 @@ print(analysis.get_temporal_breakdown(visualize=False), analysis.get_comm_comp_o
 """
 FLOOR = """
 import time
+from stepclock.ingest.formats.kineto.chunks import CHUNK_EVENTS, RowPool
 from stepclock.ingest.formats.kineto.pieces import TraceReader
 from stepclock.ingest.formats.kineto.scanner import CompiledScanner
 from stepclock.ingest.stream import TextBlocks
-start, scanner = time.process_time(), CompiledScanner(lambda chunk: None)
+pool = RowPool(CHUNK_EVENTS)
+start, scanner = time.process_time(), CompiledScanner(pool.give_back, pool)
 for path in sys.argv[1:]:
     list(TraceReader(TextBlocks(open(path, "rb")), scan=lambda text, first: scanner.scan(0, text, first)))
 print(time.process_time() - start)

@@ -122,7 +122,7 @@ def assert_both_paths_agree(source, scratch, scanner):
 def test_events_that_repeat_share_a_template(scanner):
     made = []
     events = b'{"ts": 1.5, "args": {"Ev Idx": 7}}, {"ts": 7359574295526.226, "args": {"Ev Idx": 80}}, {"ts": 1e3}'
-    taking = scanner(made.append)
+    taking = scanner(made.append, chunks.RowPool(20_000))
     assert taking.scan(99, events + b', {"ts": 4', 0) == (len(events), 3)
     taking.flush()
     (chunk,) = made
@@ -138,7 +138,7 @@ def test_events_that_repeat_share_a_template(scanner):
 def test_numbers_of_every_length_are_lifted_from_text_without_spaces(scanner):
     made, numbers = [], [int("918273645091827"[:size]) for size in range(1, 16)]
     events = b"".join(b'{"id":%d,"ts":%d.05,"tid":%d},' % (number, number, number) for number in numbers)
-    taking = scanner(made.append)
+    taking = scanner(made.append, chunks.RowPool(20_000))
     taking.scan(0, events + b"{", 0)
     taking.flush()
     rows = dict(zip(chunks.COLUMNS, made[0].rows.tolist(), strict=True))
@@ -187,7 +187,7 @@ def is_valid(text):
 @needs_scanner
 def test_it_takes_exactly_the_valid_events():
     rng, verdicts = random.Random(0), set()
-    taking = CompiledScanner(lambda _: None)
+    taking = CompiledScanner(lambda _: None, chunks.RowPool(20_000))
     for _ in range(10_000):
         text = damaged(rng, random_events(rng, 1))
         size, count = taking.scan(0, text + b"]", 0)
@@ -200,7 +200,7 @@ def test_it_takes_exactly_the_valid_events():
 
 def test_without_c_it_takes_only_valid_events():
     rng, counts = random.Random(0), set()
-    taking = ArrayScanner(lambda _: None)
+    taking = ArrayScanner(lambda _: None, chunks.RowPool(20_000))
     for _ in range(2000):
         text = damaged(rng, random_events(rng, 3))
         size, count = taking.scan(0, text + b",\r\n{", 0)

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from stepclock.ingest.formats.kineto import chunks
-from stepclock.ingest.formats.kineto.chunks import COLUMNS, LIFTED, Chunk, Numbers
+from stepclock.ingest.formats.kineto.chunks import COLUMNS, LIFTED, Chunk, Numbers, RowPool
 from stepclock.ingest.formats.kineto.lifting import ARGS_KEYS, EVENT_KEYS, FILLER, HOLE, lift
 from stepclock.ingest.formats.kineto.validity import count_values
 
@@ -35,10 +35,10 @@ _NO_HOLES = (_NO_HOLE,) * len(LIFTED)
 class ArrayScanner:
     """A `chunks.Scanner`. It stops at a fault, and also where the text between two events changes."""
 
-    def __init__(self, on_chunk: Callable[[Chunk], None], events: int = chunks.CHUNK_EVENTS) -> None:
-        self._on_chunk, self._events = on_chunk, events
+    def __init__(self, on_chunk: Callable[[Chunk], None], pool: RowPool) -> None:
+        self._on_chunk, self._pool = on_chunk, pool
         self._first_detail = self._row_count = 0
-        self._rows = self._empty_rows()
+        self._rows = self._pool.take()
         self._forget_templates()
 
     def scan(self, trace_id: int, text: bytes, first_event: int) -> tuple[int, int]:
@@ -76,10 +76,7 @@ class ArrayScanner:
             templates = b"[%b]" % b",".join(self._templates)
             self._on_chunk(Chunk(self._first_detail, self._rows[:, : self._row_count], templates))
             self._first_detail += len(self._templates)
-        self._rows, self._row_count = self._empty_rows(), 0
-
-    def _empty_rows(self) -> Numbers:
-        return np.empty((len(COLUMNS), self._events), np.int64)
+            self._rows, self._row_count = self._pool.take(), 0
 
     def _forget_templates(self) -> None:
         """Until then they serve chunk after chunk."""
@@ -91,10 +88,10 @@ class ArrayScanner:
     def _add_rows(self, rows: Numbers, trace_id: int, first_event: int) -> None:
         rows[-2], rows[-1] = trace_id, np.arange(first_event, first_event + rows.shape[1])
         while rows.size:
-            fitting, rows = np.hsplit(rows, [self._events - self._row_count])
+            fitting, rows = np.hsplit(rows, [self._pool.events - self._row_count])
             self._rows[:, self._row_count : self._row_count + fitting.shape[1]] = fitting
             self._row_count += fitting.shape[1]
-            if self._row_count == self._events:
+            if self._row_count == self._pool.events:
                 self.flush()
         if max(self._template_bytes, self._known_bytes // _LENGTHS_KEPT) >= chunks.CHUNK_TEXT_BYTES:
             self.flush()

@@ -1,8 +1,9 @@
 """What a scanner makes of events: rows of numbers, and the few templates that they fill. scanner.c explains them."""
 
+import mmap
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ LIFTED = ("ts_ns", "dur_ns", "pid", "tid", "a", "b", "c", "d")  # as in scanner.
 COLUMNS = (*LIFTED, "template", "trace_id", "event_id")
 
 Numbers = NDArray[np.int64]
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 @dataclass
@@ -38,9 +40,30 @@ class Chunk:
         return dict(zip(COLUMNS, self.rows[:, : len(order)], strict=True))
 
 
+def untouched(count: int, kind: type[Scalar]) -> NDArray[Scalar]:
+    """Zeros that take memory only as they are written. NumPy's own ask for huge pages, which are slow to get in a VM."""
+    return np.frombuffer(mmap.mmap(-1, count * np.dtype(kind).itemsize, access=mmap.ACCESS_COPY), kind)
+
+
+class RowPool:
+    """Room for the rows of chunks. To use it again is faster than to get fresh memory."""
+
+    def __init__(self, events: int) -> None:
+        self.events = events  # in a chunk, at most
+        self._spare: list[Numbers] = []
+
+    def take(self) -> Numbers:
+        room = self._spare.pop() if self._spare else untouched(len(COLUMNS) * self.events, np.int64)
+        return room.reshape(len(COLUMNS), self.events)
+
+    def give_back(self, chunk: Chunk) -> None:
+        """From any thread, once nothing reads its rows."""
+        self._spare.append(cast(Numbers, chunk.rows.base))
+
+
 class Scanner(Protocol):
-    def __init__(self, on_chunk: Callable[[Chunk], None], events: int = CHUNK_EVENTS) -> None:
-        """It hands on each chunk once that is full of text or `events`, and the last at `flush`."""
+    def __init__(self, on_chunk: Callable[[Chunk], None], pool: RowPool) -> None:
+        """It hands on each chunk once that is full, and the last at `flush`."""
 
     def scan(self, trace_id: int, text: bytes, first_event: int) -> tuple[int, int]:
         """Takes valid events from the start of a part of their list. Returns their size in bytes, and their count."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from stepclock.ingest.formats.kineto import chunks
-from stepclock.ingest.formats.kineto.chunks import COLUMNS, Chunk
+from stepclock.ingest.formats.kineto.chunks import Chunk, RowPool, untouched
 from stepclock.ingest.formats.kineto.library import library as built_library
 
 
@@ -35,55 +35,49 @@ def _library() -> ctypes.CDLL:
     return library
 
 
-class _Buffers:
-    """Those of one chunk. Their memory is taken only as they fill."""
-
-    def __init__(self, events: int, text_bytes: int) -> None:
-        self._rows = np.empty((len(COLUMNS), events), np.int64)
-        self._text = np.empty(text_bytes, np.uint8)
-        self._templates = np.empty((events, ctypes.c_int64.in_dll(_library(), "template_bytes").value), np.uint8)
-        self._slots = np.zeros(1 << events.bit_length(), np.int32)
-        addresses = (array.ctypes.data for array in (self._rows, self._text, self._templates, self._slots))
-        self.fields = _Fields(events, text_bytes, len(self._slots), 0, 0, 0, 0, *addresses)
-
-    def label(self, first_row: int, trace_id: int, first_event: int) -> int:
-        """Says whose the rows from `first_row` on are, and returns their count."""
-        trace_ids, event_ids = self._rows[-2:, first_row : self.fields.row_count]
-        trace_ids[:], event_ids[:] = trace_id, np.arange(first_event, first_event + len(event_ids))
-        return len(event_ids)
-
-    def as_chunk(self, first_detail: int) -> Chunk:
-        templates = b"".join((b"[", self._text[: self.fields.text_size - 1].data, b"]"))
-        return Chunk(first_detail, self._rows[:, : self.fields.row_count], templates)
-
-
 class CompiledScanner:
     """A `chunks.Scanner` that takes all the valid events up to the first fault."""
 
-    def __init__(self, on_chunk: Callable[[Chunk], None], events: int = chunks.CHUNK_EVENTS) -> None:
-        self._on_chunk, self._events = on_chunk, events
+    def __init__(self, on_chunk: Callable[[Chunk], None], pool: RowPool) -> None:
+        self._on_chunk, self._pool = on_chunk, pool
         self._first_detail = 0
-        self._buffers = _Buffers(events, chunks.CHUNK_TEXT_BYTES)
+        self._text = untouched(chunks.CHUNK_TEXT_BYTES, np.uint8)
+        self._templates = untouched(pool.events * ctypes.c_int64.in_dll(_library(), "template_bytes").value, np.uint8)
+        self._begin_chunk()
 
     def scan(self, trace_id: int, text: bytes, first_event: int) -> tuple[int, int]:
-        fields = self._buffers.fields
+        fields = self._fields
         if fields.row_count == fields.row_capacity or fields.text_size > 0.9 * fields.text_capacity:
             self.flush()
-        first_row = self._buffers.fields.row_count
-        size = _library().scan_events(self._buffers.fields, text, len(text), first_event > 0)
-        return size, self._buffers.label(first_row, trace_id, first_event)
+        first_row = self._fields.row_count
+        size = _library().scan_events(self._fields, text, len(text), first_event > 0)
+        return size, self._label(first_row, trace_id, first_event)
 
     def add(self, trace_id: int, events: list[bytes], first_event: int) -> None:
-        first_row = self._buffers.fields.row_count
+        first_row = self._fields.row_count
         for event in events:
-            while not _library().add_event(self._buffers.fields, event, len(event)):
-                first_event += self._buffers.label(first_row, trace_id, first_event)
+            while not _library().add_event(self._fields, event, len(event)):
+                first_event += self._label(first_row, trace_id, first_event)
                 self.flush(room_bytes=len(event) + 1)
                 first_row = 0
-        self._buffers.label(first_row, trace_id, first_event)
+        self._label(first_row, trace_id, first_event)
 
     def flush(self, room_bytes: int = 0) -> None:
-        full, self._buffers = self._buffers, _Buffers(self._events, max(chunks.CHUNK_TEXT_BYTES, room_bytes))
-        if full.fields.row_count:
-            self._on_chunk(full.as_chunk(self._first_detail))
-            self._first_detail += full.fields.template_count
+        if self._fields.row_count:
+            templates = b"".join((b"[", self._text[: self._fields.text_size - 1].data, b"]"))
+            self._on_chunk(Chunk(self._first_detail, self._rows[:, : self._fields.row_count], templates))
+            self._first_detail += self._fields.template_count
+        if len(self._text) != (text_bytes := max(chunks.CHUNK_TEXT_BYTES, room_bytes)):
+            self._text = untouched(text_bytes, np.uint8)
+        self._begin_chunk()
+
+    def _begin_chunk(self) -> None:
+        self._rows, self._slots = self._pool.take(), untouched(1 << self._pool.events.bit_length(), np.int32)
+        addresses = (array.ctypes.data for array in (self._rows, self._text, self._templates, self._slots))
+        self._fields = _Fields(self._pool.events, len(self._text), len(self._slots), 0, 0, 0, 0, *addresses)
+
+    def _label(self, first_row: int, trace_id: int, first_event: int) -> int:
+        """Says whose the rows from `first_row` on are, and returns their count."""
+        trace_ids, event_ids = self._rows[-2:, first_row : self._fields.row_count]
+        trace_ids[:], event_ids[:] = trace_id, np.arange(first_event, first_event + len(event_ids))
+        return len(event_ids)

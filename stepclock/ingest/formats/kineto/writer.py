@@ -11,7 +11,7 @@ import numpy as np
 
 from stepclock.ingest.formats import kineto
 from stepclock.ingest.formats.kineto import chunks
-from stepclock.ingest.formats.kineto.chunks import Chunk, Scanner
+from stepclock.ingest.formats.kineto.chunks import Chunk, RowPool, Scanner
 from stepclock.ingest.formats.kineto.pieces import TraceReader
 from stepclock.ingest.formats.kineto.validity import values_of
 from stepclock.ingest.formats.reading import PLAIN_PARQUET, Reading
@@ -46,9 +46,9 @@ class Writer:
     def __init__(self, pool: Executor, first: Reading) -> None:
         self._pool = pool
         self._with_args = first.with_args
-        # Each chunk holds memory, and takes as long to plan as 100,000 events do to write. So one thread, which gains
-        # nothing by scanning ahead, takes two as one.
-        self._most_waiting, size = (first.threads, 1) if first.threads > 1 else (0, 2)
+        self._most_waiting = first.threads - 1  # each chunk holds memory
+        # A chunk takes as long to plan as 100,000 events do to write. So where none waits, it is twice as large.
+        self._rows = RowPool(chunks.CHUNK_EVENTS * (1 if self._most_waiting else 2))
         self._pending: deque[Future[None]] = deque()
         self._connection, self._folder = first.connection, first.scratch / "scanned"
         self._tables = {name: SharedTable(self._folder / name) for name in APART}
@@ -56,7 +56,7 @@ class Writer:
             table.folder.mkdir(parents=True)
         # Once glibc has freed a block this large, it keeps smaller ones for reuse, and spares their page faults.
         np.empty(_REUSED_BYTES, np.uint8)
-        self._scanner = best_scanner()(self._submit, size * chunks.CHUNK_EVENTS)
+        self._scanner = best_scanner()(self._submit, self._rows)
 
     def write(self, trace: StagedTrace, blocks: Iterable[bytes]) -> TraceReader:
         """Returns the reader, at the end of the text. The events are in place only after `finish`."""
@@ -93,3 +93,4 @@ class Writer:
                 target = self._tables[name].folder / f"{chunk.first_detail:012}.parquet"
                 cursor.execute(f"COPY (SELECT {columns} FROM {rows}) TO {literal(target)} ({options})")
         text.unlink()
+        self._rows.give_back(chunk)
