@@ -10,11 +10,10 @@ from stepclock.attribute.advise.fixes.serving import LARGER_BATCH
 from stepclock.attribute.advise.pricing import Pricing, with_unreplayed_stalls
 from stepclock.attribute.advise.ranking import ranked, remainders
 from stepclock.attribute.advise.results import Advice, Finding, Together
-from stepclock.attribute.advise.search import Candidate, candidates, changing, sampled
+from stepclock.attribute.advise.search import Candidate, candidates, changing, sampling
 from stepclock.attribute.advise.server import server_of
 from stepclock.attribute.analysis import Analysis, Source, opened
 from stepclock.attribute.options import Options
-from stepclock.attribute.replay.sample import Sample
 from stepclock.attribute.serving.setup import Request
 from stepclock.base.results import returns_frame
 from stepclock.base.warnings import Notice
@@ -51,21 +50,23 @@ def advise(
         return advice_for(analysis, hardware, job)
 
 
-def advice_for(analysis: Analysis, hardware: HardwareSource | None = None, job: Request | None = None) -> Advice:
+def advice_for(
+    analysis: Analysis,
+    hardware: HardwareSource | None = None,
+    job: Request | None = None,
+    next_queries: Sequence[str] = (),
+) -> Advice:
+    """`next_queries` are those that the caller will ask, within its own `Session.expecting`."""
     job = job or Request()
     analysis.require_work()
-    sample = Sample(analysis)
-    with (
-        server_of(analysis, job) as server,
-        sampled(analysis, sample.steps, hardware, sample.closing_syncs),
-    ):
+    with sampling(analysis, hardware) as sample, server_of(analysis, job) as server:
         found = candidates(analysis, sample)
         larger_batch = changing(analysis, [LARGER_BATCH]) if server.engine else []
         (has_lost_work,) = analysis.session.column("SELECT has_lost_work FROM _sampled_traits")
         causes = {row["cause"]: row for row in analysis.session.rows(_sql("idle_causes"))}
         notes, in_use = server.notes(), server.in_use()
         own_warnings = _what_is_missing(analysis, hardware, has_model=server.has_model) + server.warnings
-    with analysis.session.expecting("_step_warnings"):  # the replays take one core
+    with analysis.session.expecting(queries=[*analysis.queries_for_notes, *next_queries]):  # replays take one core
         pricing = Pricing(analysis, sample, causes)
         found = found if analysis.on_cpu else with_unreplayed_stalls(found, causes)
         ranking = ranked(server.adapted(found, in_use), pricing)

@@ -11,6 +11,7 @@ from stepclock.attribute.advise.fixes import FIXES
 from stepclock.attribute.advise.fixes.fix import Evidence, Fix, Place, fix_sql
 from stepclock.attribute.advise.fixes.ranks import PIPELINE_BUBBLE, STRAGGLERS
 from stepclock.attribute.analysis import Analysis
+from stepclock.attribute.replay.choice import choose
 from stepclock.attribute.replay.fetch import Columns, fetch_columns
 from stepclock.attribute.replay.sample import Edit, Sample
 from stepclock.base.results import Row
@@ -36,9 +37,18 @@ class Candidate:
 
 
 @contextmanager
-def sampled(
-    analysis: Analysis, steps: list[Row], hardware: HardwareSource | None, closing_syncs: Sequence[tuple[int, int]] = ()
-) -> Iterator[None]:
+def sampling(analysis: Analysis, hardware: HardwareSource | None) -> Iterator[Sample]:
+    """A few typical steps. Within the block, the tables of views.sql hold them."""
+    choice = choose(analysis)
+    with sampled(analysis, choice.steps, hardware), analysis.session.expecting("_sampled_work"):
+        sample = Sample(analysis, choice)
+        syncs = [{"trace_id": trace_id, "event_id": event_id} for trace_id, event_id in sample.closing_syncs]
+        with analysis.session.overriding({"_closing_syncs": _table(syncs, "trace_id BIGINT, event_id BIGINT")}):
+            yield sample
+
+
+@contextmanager
+def sampled(analysis: Analysis, steps: list[Row], hardware: HardwareSource | None) -> Iterator[None]:
     """Within the block, the tables of views.sql hold these steps."""
     devices = Counter((row["rank"], row["device"]) for row in steps)
     rows = [
@@ -47,12 +57,7 @@ def sampled(
         for row in steps
     ]
     types = "trace_id BIGINT, rank INT, device INT, step INT, host_start_ns BIGINT, host_end_ns BIGINT, weight DOUBLE"
-    syncs = [{"trace_id": trace_id, "event_id": event_id} for trace_id, event_id in closing_syncs]
-    tables = {
-        "_sampled_steps": _table(rows, types),
-        "_closing_syncs": _table(syncs, "trace_id BIGINT, event_id BIGINT"),
-    }
-    with analysis.session.overriding(tables | _rates(analysis, hardware)):
+    with analysis.session.overriding({"_sampled_steps": _table(rows, types)} | _rates(analysis, hardware)):
         yield
 
 
@@ -86,7 +91,7 @@ def _rates(analysis: Analysis, hardware: HardwareSource | None) -> dict[str, str
 
 
 def candidates(analysis: Analysis, sample: Sample) -> list[Candidate]:
-    """To be called within `sampled`, as is `changing`."""
+    """To be called within `sampling`."""
     session, found = analysis.session, changing(analysis, list(FIXES.values()))
     if not session.column("SELECT bool_or(bucket = 'comm') FROM _sampled_kernels")[0]:
         return found
@@ -96,7 +101,7 @@ def candidates(analysis: Analysis, sample: Sample) -> list[Candidate]:
 
 
 def changing(analysis: Analysis, fixes: Sequence[Fix]) -> list[Candidate]:
-    """Those of the fixes that change something."""
+    """Those of the fixes that change something in the `sampled` steps."""
     session = analysis.session
     signs, is_training, has_lost_work = session.rows("FROM _sampled_traits")[0].values()
     if analysis.is_inference or session.column("SELECT _given_batch()")[0]:

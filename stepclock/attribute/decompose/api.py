@@ -33,7 +33,7 @@ _NEEDS: dict[str, tuple[str, Recordable]] = {
 }
 _FROM_CAPTURES = ("phase", "op", "module", "layer", "source")  # for the work in a CUDA graph
 _RANK_SPLIT = "SELECT * EXCLUDE (run, weight) FROM rank_split ORDER BY rank, device"
-_FOR_THE_ADVICE = ("_own_times", "_idle_parts", "_costed_ops", "_costed_classes")
+_FOR_THE_ADVICE = ("_split", "warnings", "_report_steps", "_own_times", "_idle_parts", "_costed_ops", "_costed_classes")
 _MEANS = ("step_times", "means", "rank_means")
 _sql = sql_beside(__file__)
 
@@ -71,14 +71,13 @@ def split(analysis: Analysis) -> Split:
     with session.expecting("_kernels"):
         has_peers = session.column("SELECT count(DISTINCT rank) > 1 FROM _members")[0]
         session.wait_for("_surroundings")  # which keeps all cores busy
-        queries = [*analysis.queries_for_notes, _RANK_SPLIT, *map(_sql, _MEANS)]
-        with session.expecting(*_FOR_THE_ADVICE, *["_arrivals"] * has_peers, queries=queries):
+        with session.expecting(*_FOR_THE_ADVICE, *["_arrivals"] * has_peers):
             session.wait_for("_final_verdicts")  # all else then waits for `_kernels`, which leaves a core for imports
             from stepclock.attribute.advise.api import advice_for
 
             analysis.require_work()
             try:  # first, since most of it need not wait for the sweep
-                advice, failures = advice_for(analysis), []
+                advice, failures = advice_for(analysis, next_queries=[_RANK_SPLIT, *map(_sql, _MEANS)]), []
             except StepclockError as error:  # as when its replay does not fit in memory; the split stands without it
                 advice, failures = None, [Notice("no_advice", f"there is no advice: {error}")]
             return _split(analysis, advice, failures)

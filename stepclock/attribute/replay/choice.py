@@ -3,6 +3,7 @@
 from itertools import groupby, pairwise
 from operator import itemgetter
 from statistics import fmean, median
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -25,15 +26,19 @@ _COLUMNS = ("trace_id", "rank", "device", "step", "start_ns", "end_ns", "host_st
 _step_key = itemgetter("trace_id", "device", "step")
 
 
-def choose(analysis: Analysis) -> tuple[list[Row], bool]:
-    """A row for each sampled step and device, and whether they run to the end of their trace."""
+class Choice(NamedTuple):
+    steps: list[Row]  # one for each sampled step and device
+    reaches_end: bool  # of their trace
+
+
+def choose(analysis: Analysis) -> Choice:
     kernels = {row["rank"]: row["kernels"] for row in analysis.session.rows(_sql("ranks"))}
     ranks = list(kernels) if len(kernels) <= _USUAL_RANKS else _telling_ranks(analysis)
     if not analysis.has_steps:
-        return analysis.session.rows(_sql("windows"), ranks=ranks), True
+        return Choice(analysis.session.rows(_sql("windows"), ranks=ranks), reaches_end=True)
     most = int(np.clip(_ENOUGH_KERNELS // max(sum(kernels[rank] for rank in ranks), 1), 1, _MOST_STEPS))
     rows = _typical_steps(analysis, analysis.session.rows(_sql("host_spans"), ranks=ranks), most)
-    return [{name: row[name] for name in _COLUMNS} for row in rows], rows[-1]["is_last"]
+    return Choice([{name: row[name] for name in _COLUMNS} for row in rows], rows[-1]["is_last"])
 
 
 def every_step(analysis: Analysis) -> list[Row]:

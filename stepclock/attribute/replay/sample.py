@@ -10,7 +10,7 @@ import numpy as np
 
 from stepclock.attribute.analysis import Analysis
 from stepclock.attribute.replay import straggler
-from stepclock.attribute.replay.choice import choose
+from stepclock.attribute.replay.choice import Choice, choose
 from stepclock.attribute.replay.edit import Edit, apply
 from stepclock.attribute.replay.fetch import (
     Columns,
@@ -42,9 +42,9 @@ class Sample:
     the host's span from `host_start_ns` to `host_end_ns`. Without steps it has the window, and `step` is None.
     """
 
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Analysis, choice: Choice | None = None) -> None:
         self._session = analysis.session
-        self.steps, reaches_end = choose(analysis)
+        self.steps, reaches_end = choice or choose(analysis)
         self._repeats = analysis.has_steps
         self._count = len({row["step"] for row in self.steps})
         by_trace = defaultdict(list)
