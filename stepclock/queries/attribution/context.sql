@@ -2,9 +2,11 @@
 
 CREATE MACRO _is_module(name) AS starts_with(name, 'nn.Module: ');
 
+-- `name_id` stands for the name up to `_kernels`. It is faster to aggregate than the hash.
 CREATE TEMP TABLE _span_names AS
 SELECT
     *,
+    (row_number() OVER ())::INTEGER AS name_id,
     starts_with(name, 'aten::') AS is_aten,
     starts_with(name, 'autograd::engine::evaluate_function') AS is_node,
     name IN (SELECT name FROM _names WHERE _stated_phase(kind, name) = 'optimizer') AS is_optimizer,
@@ -66,12 +68,12 @@ SELECT
     trace_id,
     instant_id,
     arg_min(event_id, if(is_op, size, NULL)) AS op_id,
-    arg_min(name_hash, if(is_op, size, NULL)) AS op,
+    arg_min(name_id, if(is_op, size, NULL)) AS op,
     -- The op as the model's author wrote it: aten::linear, not the aten::mm inside.
     coalesce(
-        arg_max(name_hash, if(is_aten, size, NULL)), arg_min(name_hash, if(has_gradients, size, NULL)), op
+        arg_max(name_id, if(is_aten, size, NULL)), arg_min(name_id, if(has_gradients, size, NULL)), op
     ) AS written_op,
-    arg_min(name_hash, if(is_annotation, size, NULL)) AS annotation,
+    arg_min(name_id, if(is_annotation, size, NULL)) AS annotation,
     arg_min(event_id, if(is_module, size, NULL)) AS module_id,
     arg_min(event_id, if(is_node, size, NULL)) AS node_id,
     bool_or(is_node OR is_backward) AS in_backward,

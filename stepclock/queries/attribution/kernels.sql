@@ -49,8 +49,9 @@ WITH callers AS (
     SELECT trace_id, mode(tid) AS tid FROM _placed_work WHERE NOT in_backward GROUP BY trace_id
 ),
 spans AS (
-    SELECT trace_id, start_ns, dur_ns, hash(name) AS annotation, _size(dur_ns, event_id) AS size
+    SELECT trace_id, start_ns, dur_ns, name_id AS annotation, _size(dur_ns, event_id) AS size
     FROM _events
+    JOIN _span_names USING (name)
     SEMI JOIN callers USING (trace_id, tid)
     WHERE kind = 'annotation' AND name NOT IN (FROM _profiler_step_names)
 ),
@@ -78,9 +79,9 @@ JOIN _final_verdicts AS v
 LEFT JOIN _phases AS p ON p.trace_id = w.trace_id AND p.launch_id = w.launch_id
 LEFT JOIN _backward_annotations AS b ON b.trace_id = w.trace_id AND b.launch_id = w.launch_id
 LEFT JOIN _module_paths AS m ON m.trace_id = w.trace_id AND m.module_id = w.module_id
-LEFT JOIN _span_names AS op ON op.name_hash = w.op
-LEFT JOIN _span_names AS model_op ON model_op.name_hash = w.model_op
-LEFT JOIN _span_names AS annotation ON annotation.name_hash = coalesce(w.annotation, b.annotation);
+LEFT JOIN _span_names AS op ON op.name_id = w.op
+LEFT JOIN _span_names AS model_op ON model_op.name_id = w.model_op
+LEFT JOIN _span_names AS annotation ON annotation.name_id = coalesce(w.annotation, b.annotation);
 
 -- Whether a piece of work is attention or a GEMM.
 CREATE MACRO _multiplies(bucket, category) AS bucket = 'attention' OR category IN ('gemm', 'moe_gemm');

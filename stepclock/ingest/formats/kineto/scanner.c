@@ -146,32 +146,32 @@ static inline Cursor skip_string(Cursor p, Cursor end, bool *has_escape) {
     return NULL;
 }
 
-/* These two take a valid number, and return false if it is not plain. */
-static bool read_integer(Cursor p, Cursor to, int64_t *value) {
-    int sign = *p == '-' ? -1 : 1;
-    p += sign < 0;
-    if (to - p > 18 || (sign < 0 && *p == '0')) return false;
-    for (*value = 0; p < to && is_digit(*p); p++) *value = *value * 10 + sign * (*p - '0');
-    return p == to;
+/* The next three read a number that is valid and plain, and else return NULL. An exponent is left unread. */
+static inline Cursor read_digits(Cursor p, int64_t *value) {
+    Cursor first = p;
+    int64_t sum = 0;
+    for (; is_digit(*p) && p - first < 18; p++) sum = sum * 10 + (*p - '0');
+    *value = sum;
+    return p == first || is_digit(*p) || (*first == '0' && p - first > 1) ? NULL : p;
 }
 
-static bool read_microseconds(Cursor p, Cursor to, int64_t below_us, int64_t *ns) {
-    int64_t value = 0;
-    for (; is_digit(*p) && value < below_us; p++) value = value * 10 + (*p - '0');
-    if (value >= below_us) return false;
-    p += *p == '.';
+static inline Cursor read_microseconds(Cursor p, int64_t below_us, int64_t *ns) {
+    int64_t value;
+    if (!(p = read_digits(p, &value)) || value >= below_us || (*p == '.' && !is_digit(*++p))) return NULL;
     for (int i = 0; i < 3; i++) value = value * 10 + (is_digit(*p) ? *p++ - '0' : 0);
     int hundredths = 0; /* of a nanosecond */
     for (int i = 0; i < 2; i++) hundredths = hundredths * 10 + (is_digit(*p) ? *p++ - '0' : 0);
     while (is_digit(*p)) p++;
     *ns = value + (hundredths >= 50);
-    return p == to && hundredths != 49 && hundredths != 50; /* how a tie rounds is for SQL to say */
+    return hundredths == 49 || hundredths == 50 ? NULL : p; /* how a tie rounds is for SQL to say */
 }
 
-static bool read_number(Cursor from, Cursor to, int column, int64_t *value) {
-    if (column == TS) return read_microseconds(from, to, 9000000000000000, value); /* until the year 2255 */
-    if (column == DUR) return read_microseconds(from, to, 1000000000, value);      /* while a double is exact */
-    return read_integer(from, to, value);
+static inline Cursor read_number(Cursor p, int column, int64_t *value) {
+    if (column == TS) return read_microseconds(p, 9000000000000000, value); /* until the year 2255 */
+    if (column == DUR) return read_microseconds(p, 1000000000, value);      /* while a double is exact */
+    if (*p != '-') return read_digits(p, value);
+    p = read_digits(p + 1, value);
+    return (*value = -*value) ? p : NULL;
 }
 
 /* `from` to `to` is a valid value, whose key has that column. */
@@ -179,7 +179,7 @@ static void lift(Event *event, int column, Cursor from, Cursor to) {
     event->is_odd |= event->has_key[column];
     event->has_key[column] = true;
     int64_t value;
-    if (event->is_odd || !(is_digit(*from) || *from == '-') || !read_number(from, to, column, &value)) return;
+    if (event->is_odd || read_number(from, column, &value) != to) return;
     event->row[column] = value;
     event->holes[event->hole_count].from = from;
     event->holes[event->hole_count].to = to;
@@ -310,7 +310,7 @@ static Cursor scan_expected(const Chunk *chunk, Cursor p, Cursor end, int64_t *r
     for (int i = 0; i < expected->hole_count; done = expected->holes[i++].offset + 1) {
         int column = expected->holes[i].column;
         Cursor number = skip_same(p, end, text + done, expected->holes[i].offset - done);
-        if (!number || !(p = skip_number(number)) || !read_number(number, p, column, &row[column])) return NULL;
+        if (!number || !(p = read_number(number, column, &row[column]))) return NULL;
     }
     return skip_same(p, end, text + done, expected->size - done);
 }
