@@ -71,6 +71,7 @@ class Writer:
         self._scanner.flush()
         while self._pending:
             self._pending.popleft().result()
+        del self._scanner, self._rows  # the scanner refers to us, so their memory would wait for a collection
 
     def _submit(self, chunk: Chunk) -> None:
         self._pending.append(self._pool.submit(self._convert, chunk))
