@@ -65,7 +65,8 @@ class Loader:
         run, _ = self._load(
             found, work, lambda done: staged.update({t.file.trace_id: t for t in staged_in(done.outcomes)}), with_args
         )
-        return named(run, name or None), [staged[trace_id] for trace_id in dict.fromkeys(member.trace_id for member in run.members)]
+        trace_ids = dict.fromkeys(member.trace_id for member in run.members)
+        return named(run, name or None), [staged[trace_id] for trace_id in trace_ids]
 
     def ingest(
         self,
@@ -152,7 +153,8 @@ class Loader:
                 return Stored(run, has_read)
             run = named(run, name)
             is_new = not writer.has_run(run.run)  # else the file may join that run, or get another name
-            return Stored(run, has_read, add_lone_file(writer, staged, run, coming, scratch, preview if is_new else None))
+            previewed = add_lone_file(writer, staged, run, coming, scratch, preview if is_new else None)
+            return Stored(run, has_read, previewed)
 
     def _load(
         self, found: Found, work: Callable[[Task, Batch], Done], keep: Keep | None = None, with_args: bool = True

@@ -1,7 +1,6 @@
 """Adds the only file of a load to a database. With no other file to keep the cores busy, its stages overlap."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
 
 from stepclock.store.coming_session import ComingSession
@@ -26,11 +25,14 @@ def add_lone_file(
     """The writer works during the attribution and the `preview`. If memory does not hold both, there is no preview."""
     with explained(f"cannot load {run.members[0].path}"):
         session = coming.on(traces, run)
-        with writer.adding(traces) if session.is_side_by_side else nullcontext(lambda _: None) as add_cache:
-            build_caches(session, traces, scratch, add_cache)
-        if session.is_side_by_side and preview:
-            return preview(run, session)
-        session.connection.close()  # what follows needs its memory
-    if not session.is_side_by_side:
-        writer.add_traces(traces)
+        if session.is_side_by_side:
+            with writer.adding(traces) as add_cache:
+                build_caches(session, traces, scratch, add_cache)
+            if preview:
+                return preview(run, session)
+            session.connection.close()
+            return None
+        build_caches(session, traces, scratch, on_built=lambda name: None)
+        session.connection.close()  # the writer needs its memory
+    writer.add_traces(traces)
     return None

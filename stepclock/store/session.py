@@ -92,7 +92,7 @@ class Session:
 
     @contextmanager
     def expecting(self, *names: str, queries: Collection[str] = ()) -> Iterator[None]:
-        """A hint that the block will need these names, and ask these queries once. Spare cores work on them meanwhile."""
+        """A hint that the block will need these names, and ask these queries once. Spare cores start on them."""
         if self._at_once == 1:
             yield
             return

@@ -41,7 +41,7 @@ class Chunk:
 
 
 def untouched(count: int, kind: type[Scalar]) -> NDArray[Scalar]:
-    """Zeros that take memory only as they are written. NumPy's own ask for huge pages, which are slow to get in a VM."""
+    """Zeros that take memory only as they are written. NumPy's own ask for huge pages, slow to get in a VM."""
     return np.frombuffer(mmap.mmap(-1, count * np.dtype(kind).itemsize, access=mmap.ACCESS_COPY), kind)
 
 
