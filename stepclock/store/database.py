@@ -23,8 +23,8 @@ from stepclock.store.session import Session
 from stepclock.store.staged import StagedTables, StagedTrace
 from stepclock.store.stored_views import create_unbound_views, create_views, hide_functions
 
-# Version 1.2 of the file format is read by DuckDB 1.4 and 1.5 too. Small blocks keep a small store small.
-_WRITE_OPTIONS = "STORAGE_VERSION 'v1.2.0', BLOCK_SIZE 65536"
+# The file format of DuckDB 1.4, the oldest that is to read it. Small blocks keep a small store small.
+_WRITE_OPTIONS = "STORAGE_VERSION 'v1.4.0', BLOCK_SIZE 65536"
 _EVENTS_AT_ONCE = 1_000_000  # in the traces whose caches are rebuilt together
 # DuckDB 2 stores `if(…)` in a view as a call, and 1.4 and 1.5 have no function of that name.
 _IF_MACRO = 'CREATE OR REPLACE MACRO "if"(condition, yes, no) AS CASE WHEN condition THEN yes ELSE no END'

@@ -58,7 +58,7 @@ class Session:
         self._background: SideBySide | None = None
         self._answers: dict[str, Result] = {}  # of expected queries
         # By a run's name and a stamp. Only a database keeps any.
-        self.stored_summary: Callable[[str, str], str | None] = lambda run, stamp: None
+        self.stored_summary: Callable[[str, str], str | None] | None = None
 
     @property
     def is_side_by_side(self) -> bool:

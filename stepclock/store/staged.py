@@ -14,6 +14,7 @@ from stepclock.store.records import Run, TraceFile
 from stepclock.store.session import Session
 
 SCRATCH_PARQUET = "FORMAT parquet, COMPRESSION snappy"
+_CACHE_PARQUET = f"{SCRATCH_PARQUET}, ROW_GROUP_SIZE 16384"  # a group is held in memory until it is whole
 _RECORDS = ("_files", "_runs")
 
 
@@ -112,7 +113,7 @@ def build_caches(session: Session, traces: list[StagedTrace], folder: Path, on_b
         for name in names:
             session.define(name)
             (cache := SharedTable(folder / name)).folder.mkdir()
-            session.connection.execute(f"COPY {name} TO {literal(cache.folder / '0.parquet')} ({SCRATCH_PARQUET})")
+            session.connection.execute(f"COPY {name} TO {literal(cache.folder / '0.parquet')} ({_CACHE_PARQUET})")
             for trace in traces:
                 trace.share({name: cache})
             on_built(name)

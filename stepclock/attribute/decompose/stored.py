@@ -38,7 +38,8 @@ def stamp() -> str:
 
 def stored_split(analysis: Analysis) -> Split | None:
     """None unless today's code made it, of the run as it stands, and no option changes it."""
-    text = is_default(analysis) and analysis.session.stored_summary(analysis.run, stamp())
+    find = analysis.session.stored_summary
+    text = find and is_default(analysis) and find(analysis.run, stamp())
     return _from_text(analysis, text) if text else None
 
 

@@ -36,19 +36,16 @@ lost AS (
 ),
 -- Neighbours on a stream overlap by microseconds. ROCm can overstate a duration by seconds.
 long_work AS (
-    SELECT trace_id, device, stream, start_ns, dur_ns, event_id, correlation
+    SELECT *, unnest(generate_series(_coarse_bin(start_ns), _coarse_bin(start_ns + dur_ns))) AS bin
     FROM _work
     WHERE dur_ns >= 4_000_000 AND NOT _on_cpu()
 ),
-starts AS (
-    SELECT trace_id, device, stream, start_ns AS at_ns, correlation AS later_correlation
-    FROM _work
-    SEMI JOIN long_work USING (trace_id, device, stream)
-),
 overrunning AS (
-    SELECT DISTINCT trace_id, event_id
-    FROM _instants_in_spans('starts', 'long_work')
-    WHERE at_ns > start_ns AND at_ns + 4_000_000 < start_ns + dur_ns AND later_correlation <> correlation
+    SELECT DISTINCT trace_id, w.event_id
+    FROM (SELECT *, _coarse_bin(start_ns) AS bin FROM _work) AS later
+    JOIN long_work AS w USING (trace_id, device, stream, bin)
+    WHERE later.start_ns > w.start_ns AND later.start_ns + 4_000_000 < w.start_ns + w.dur_ns
+        AND later.correlation <> w.correlation
 )
 SELECT trace_id, if(is_graph, 'lost_graph', 'lost_kernel') AS doubt, count(*) AS events, NULL::BIGINT AS dur_ns
 FROM lost

@@ -40,26 +40,25 @@ ASOF JOIN (SELECT * FROM numbered WHERE NOT is_backward) AS f USING (trace_id, s
 
 -- Each launch, and each end of a link, with every span around it on its thread.
 -- As a view, its join would hold memory that the grouping below needs under a tight limit.
+-- A boolean takes three times as long to write as an integer, so each of a span's traits is a bit of one.
 CREATE TEMP TABLE _around AS
 WITH instants AS (
-    SELECT trace_id, launch_id AS instant_id, tid, launch_ns AS at_ns FROM _work WHERE launch_id IS NOT NULL
-    UNION SELECT trace_id, forward_id, forward_tid, forward_ns FROM _autograd_links
-    UNION SELECT trace_id, backward_id, backward_tid, backward_ns FROM _autograd_links
+    SELECT launch_id AS instant_id, hash(trace_id, tid) AS thread, launch_ns AS at_ns FROM _work WHERE launch_id IS NOT NULL
+    UNION ALL SELECT forward_id, hash(trace_id, forward_tid), forward_ns FROM _autograd_links
+    UNION ALL SELECT backward_id, hash(trace_id, backward_tid), backward_ns FROM _autograd_links
 ),
 spans AS (
     SELECT
-        trace_id, event_id, tid, start_ns, dur_ns, hash(name) AS name_hash, kind = 'op' AS is_op,
-        kind = 'annotation' AS is_annotation, kind = 'frame' AS is_module,
-        coalesce(forward_thread > 0, false) AS is_backward,
-        sequence IS NOT NULL AND NOT is_backward AS has_gradients
+        trace_id, event_id, hash(trace_id, tid) AS thread, start_ns, dur_ns, hash(name) AS name_hash,
+        CASE kind WHEN 'op' THEN 1 WHEN 'annotation' THEN 2 ELSE 4 END
+            | CASE WHEN forward_thread > 0 THEN 8 WHEN sequence IS NOT NULL THEN 16 ELSE 0 END AS traits
     FROM _events
     WHERE kind IN ('op', 'annotation', 'frame') AND (kind <> 'frame' OR _is_module(name))
-        AND name NOT IN (FROM _profiler_step_names)
-    UNION ALL BY NAME
-    SELECT *, hash(_unfused_attention_name()) AS name_hash, false AS is_backward, false AS has_gradients
-    FROM _attention_spans
+        AND name NOT IN (FROM _profiler_step_names) AND tid IS NOT NULL
+    UNION ALL
+    SELECT trace_id, NULL, hash(trace_id, tid), start_ns, dur_ns, hash(_unfused_attention_name()), 0 FROM _attention_spans
 )
-SELECT * EXCLUDE (tid, start_ns, dur_ns, at_ns), _size(dur_ns, event_id) AS size
+SELECT trace_id, instant_id, event_id, name_hash, traits, _size(dur_ns, event_id) AS size
 FROM _instants_in_spans('instants', 'spans');
 
 -- One row per instant. The "node" is the step of the backward pass that the autograd engine is running.
@@ -77,15 +76,22 @@ SELECT
     arg_min(event_id, if(is_module, size, NULL)) AS module_id,
     arg_min(event_id, if(is_node, size, NULL)) AS node_id,
     bool_or(is_node OR is_backward) AS in_backward,
-    bool_or(is_optimizer) AS in_optimizer,
-    arg_min(stated_pass, if(is_annotation AND stated_pass IS NOT NULL, size, NULL)) AS annotated_pass,
-    bool_or(has_gradients AND is_model_op) AS in_forward,
+    coalesce(
+        if(bool_or(is_optimizer), _coded_phase('optimizer'), NULL),
+        arg_min(stated_pass, if(is_annotation AND stated_pass IS NOT NULL, size, NULL)),
+        if(bool_or(has_gradients AND is_model_op), _coded_phase('forward'), NULL)
+    ) AS outer_phase,  -- where it is not `in_backward`
     -- Gradients are off in the backward pass, so an op in it that has them on is the forward pass, run again.
     coalesce(min(if(has_gradients, size, NULL)) < min(if(is_node OR is_backward, size, NULL)), false) AS reruns,
     bool_or(has_gradients AND is_aten) AS aten_has_gradients,
     bit_or(if(is_node OR is_backward OR is_module, 0, op_bits)) AS op_bits,
     bit_or(if(is_node OR is_backward, op_bits, 0)) AS backward_op_bits
-FROM _around
+FROM (
+    SELECT
+        *, traits & 1 > 0 AS is_op, traits & 2 > 0 AS is_annotation, traits & 4 > 0 AS is_module,
+        traits & 8 > 0 AS is_backward, traits & 16 > 0 AS has_gradients
+    FROM _around
+)
 JOIN _span_names USING (name_hash)
 GROUP BY trace_id, instant_id;
 
@@ -105,11 +111,9 @@ recomputing AS (
 SELECT
     trace_id, s.instant_id AS launch_id, s.op_id, s.op, s.annotation, s.in_backward,
     CASE
-        WHEN s.reruns AND confirmed THEN 'recompute'
-        WHEN s.in_backward THEN 'backward'
-        WHEN s.in_optimizer THEN 'optimizer'
-        WHEN s.annotated_pass IS NOT NULL THEN s.annotated_pass
-        WHEN s.in_forward THEN 'forward'
+        WHEN s.reruns AND confirmed THEN _coded_phase('recompute')
+        WHEN s.in_backward THEN _coded_phase('backward')
+        ELSE s.outer_phase
     END AS stated_phase,
     if(stated_phase = 'backward', coalesce(c.written_op, s.written_op), s.written_op) AS model_op,
     if(stated_phase = 'backward', coalesce(c.module_id, s.module_id), s.module_id) AS module_id,

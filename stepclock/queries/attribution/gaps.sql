@@ -104,16 +104,23 @@ uncovered AS (
     )
 ),
 parts AS (
-    SELECT * FROM covered
-    UNION ALL
-    SELECT trace_id, device, start_ns, NULL, NULL, after_ns, from_ns FROM uncovered WHERE from_ns > after_ns
+    SELECT g.* EXCLUDE (start_ns, dur_ns, end_ns), cause, name, from_ns AS start_ns, to_ns - from_ns AS dur_ns
+    FROM (
+        SELECT * FROM covered
+        UNION ALL
+        SELECT trace_id, device, start_ns, NULL, NULL, after_ns, from_ns FROM uncovered WHERE from_ns > after_ns
+    )
+    JOIN gaps AS g USING (trace_id, device, start_ns)
+),
+lengths AS (
+    SELECT trace_id, device, next_id, launch, sum(if(cause IS NULL, dur_ns, 0)) >= _launch_gap_ns() AS is_long
+    FROM parts
+    GROUP BY ALL
 )
-SELECT
-    g.* EXCLUDE (start_ns, dur_ns, end_ns), cause, name, from_ns AS start_ns, to_ns - from_ns AS dur_ns,
-    sum(if(cause IS NULL, to_ns - from_ns, 0)) OVER (PARTITION BY trace_id, device, next_id, launch)
-        >= _launch_gap_ns() AS is_long
-FROM parts
-JOIN gaps AS g USING (trace_id, device, start_ns);
+SELECT p.*, is_long
+FROM parts AS p
+JOIN lengths AS l
+    ON l.trace_id = p.trace_id AND l.device = p.device AND l.next_id IS NOT DISTINCT FROM p.next_id AND l.launch = p.launch;
 
 -- What the launching thread was inside of for most of a long part. A span that covers over half of it holds its middle.
 CREATE VIEW _gap_places AS

@@ -2,14 +2,14 @@
 
 -- The phase of each launch. The backward pass and the optimizer's own step are marked in a trace, and some of the
 -- forward pass is known by its ops and links. Whatever lies between takes its phase from its neighbours in the step.
-CREATE VIEW _phases AS
+CREATE TEMP TABLE _phases AS
 WITH launches AS (
     SELECT trace_id, launch_id, launch_ns, step, stated_phase, op IS NOT NULL AS has_op
     FROM _placed_work
     WHERE launch_id IS NOT NULL
 ),
 anchors AS (
-    SELECT trace_id, launch_ns AS at_ns, if(stated_phase = 'recompute', 'backward', stated_phase) AS phase, step
+    SELECT trace_id, launch_ns AS at_ns, if(stated_phase = 'recompute', _coded_phase('backward'), stated_phase) AS phase, step
     FROM launches
     WHERE stated_phase IS NOT NULL
     UNION ALL
@@ -32,19 +32,19 @@ turns AS (
 SELECT
     l.trace_id,
     l.launch_id,
-    CASE
+    _coded_phase(CASE
         WHEN t.phase IS NULL THEN if(l.has_op, 'forward', NULL)
         WHEN t.phase = 'forward' OR t.step IS DISTINCT FROM l.step THEN 'forward'
         WHEN t.phase = 'backward' AND t.next_phase = 'optimizer' THEN 'optimizer'  -- clipping and unscaling
         WHEN t.phase = 'backward' AND t.next_phase = 'forward' THEN 'forward'
         ELSE t.phase
-    END AS phase
+    END) AS phase
 FROM (SELECT DISTINCT * FROM launches WHERE stated_phase IS NULL) AS l
 ASOF LEFT JOIN turns AS t ON t.trace_id = l.trace_id AND l.launch_ns >= t.at_ns;
 
 -- The autograd engine has threads of its own, and the thread that called it waits. A launch there that has no
 -- annotation takes the caller's. The caller is the thread that launches the most outside the backward pass.
-CREATE VIEW _backward_annotations AS
+CREATE TEMP TABLE _backward_annotations AS
 WITH callers AS (
     SELECT trace_id, mode(tid) AS tid FROM _placed_work WHERE NOT in_backward GROUP BY trace_id
 ),
@@ -69,7 +69,8 @@ SELECT
     w.kind IN ('kernel', 'host') AND v.bucket <> 'memory' AS is_kernel,
     w.launch_id, w.launch_ns, w.tid, w.op_id, coalesce(op.name, scope_op) AS op,
     coalesce(model_op.name, scope_op) AS model_op, annotation.name AS annotation,
-    coalesce(m.module, scope_module) AS module, coalesce(scope_phase, w.stated_phase, p.phase)::VARCHAR AS phase
+    coalesce(m.module, scope_module) AS module,
+    coalesce(scope_phase, coalesce(w.stated_phase, p.phase)::VARCHAR) AS phase
 FROM _placed_work AS w
 LEFT JOIN _scoped_work USING (trace_id, event_id)
 LEFT JOIN _called_collectives AS c USING (trace_id, event_id)
