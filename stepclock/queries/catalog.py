@@ -39,7 +39,7 @@ _DEFINING_FILES = (
 )
 
 _DEFINITION = re.compile(
-    r"(?:.*\n)*?(?P<comment>(?:--.*\n)*)CREATE (?:OR REPLACE )?(?P<kind>TABLE|TEMP TABLE|VIEW|MACRO) "
+    r"(?:.*\n)*?(?P<comment>(?:--.*\n)*+)CREATE (?:OR REPLACE )?(?P<kind>TABLE|TEMP TABLE|VIEW|MACRO) "
     r"(?P<name>[a-z_][a-z0-9_]*)(?P<body>[\s(](?s:.*))"
 )
 # What stands before the query in a CREATE statement. DuckDB gives syntax trees of queries only.
@@ -176,15 +176,19 @@ def stamp_of(names: Iterable[str]) -> str:
 
 
 def cache_stamps() -> dict[str, str]:
+    return {name: stamp(name) for name in cache_names()}
+
+
+def cache_names() -> list[str]:
     """Each after the caches that it needs."""
     caches = [name for name, definition in definitions().items() if definition.kind == "cache"]
-    return {name: stamp(name) for cache in caches for name in closure(cache) if name in caches}
+    return list(dict.fromkeys(name for cache in caches for name in closure(cache) if name in caches))
 
 
 def before_any_trace() -> list[str]:
     """The part of the attribution that reads no stored table, and the other macros that rules compile to."""
     compiled = [name for name, found in definitions().items() if found.kind == "macro" and SPLICE.search(found.body)]
-    needed = dict.fromkeys(name for wanted in (*cache_stamps(), *compiled) for name in closure(wanted))
+    needed = dict.fromkeys(name for wanted in (*cache_names(), *compiled) for name in closure(wanted))
     return [name for name in needed if all(definitions()[need].kind != "fact" for need in closure(name))]
 
 

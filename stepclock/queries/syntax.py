@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import string
 import threading
 from collections.abc import Iterator
 from functools import cache
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
 # Strings and quoted names are matched too, so that a `--` or `;` inside one is taken for text.
 _QUOTED = r"""'[^']*'|"[^"]*"|\$\$.*?\$\$"""
 _COMMENT = r"--[^\n]*|/\*.*?\*/"
-_QUOTED_OR_COMMENT = re.compile(rf"({_QUOTED})|{_COMMENT}", re.DOTALL)
+_CODE = re.compile(rf"""((?:[^'"$/-]++|{_QUOTED}|(?!{_COMMENT}).)*+)(?:{_COMMENT})?""", re.DOTALL)
+_NO_PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
 _STATEMENT = re.compile(rf"""(?:[^;'"$/-]++|{_QUOTED}|{_COMMENT}|[^;])++""", re.DOTALL)
 _TOKEN = re.compile(rf"{_QUOTED}|\w+|\S", re.DOTALL)
 _BEFORE_TABLES = {"from", "pivot", "unpivot", "describe", "summarize", "update", "into"}
@@ -29,11 +31,11 @@ def statements(text: str) -> list[str]:
 
 
 def without_comments(sql: str) -> str:
-    return _QUOTED_OR_COMMENT.sub(lambda match: match[1] or " ", sql)
+    return " ".join(_CODE.findall(sql)[:-1])  # the last match is the empty one at the end
 
 
 def words(sql: str) -> set[str]:
-    return set(re.findall(r"\w+", sql.lower()))
+    return set(sql.lower().translate(_NO_PUNCTUATION).split())
 
 
 def plain_tables(code: str, names: set[str]) -> set[str] | None:
@@ -42,19 +44,22 @@ def plain_tables(code: str, names: set[str]) -> set[str] | None:
     tables, maybe_ctes = set(), set()
     among_tables = [False]  # for each open parenthesis
     for place, token in enumerate(tokens):
-        before, after = tokens[max(place - 2, 0) : place], tokens[place + 1 : place + 2]
         if token == "(":
             among_tables.append(among_tables[-1])
         elif token == ")" and len(among_tables) > 1:
             among_tables.pop()
         elif token in _BEFORE_TABLES or token in _BEFORE_COLUMNS:
             among_tables[-1] = token in _BEFORE_TABLES
-        elif token in names and before[-1:] in (["from"], ["join"]) and before[0] != "distinct":
-            tables.add(token)
-        elif among_tables[-1] and not names.isdisjoint(words(token)):
+        elif token in names:
+            before, after = tokens[max(place - 2, 0) : place], tokens[place + 1 : place + 2]
+            if before[-1:] in (["from"], ["join"]) and before[0] != "distinct":
+                tables.add(token)
+            elif among_tables[-1]:
+                return None
+            elif after in (["as"], ["("]):
+                maybe_ctes.add(token)
+        elif among_tables[-1] and token[0] in "'\"$" and not names.isdisjoint(words(token)):
             return None
-        elif token in names and after in (["as"], ["("]):
-            maybe_ctes.add(token)
     return None if tables & maybe_ctes else tables
 
 

@@ -108,7 +108,7 @@ def build_caches(session: Session, traces: list[StagedTrace], folder: Path, on_b
 
     `on_built` is told the name of each, and may raise to stop the rest.
     """
-    names = catalog.cache_stamps()
+    names = catalog.cache_names()
     with session.expecting(*names):
         for name in names:
             session.define(name)
