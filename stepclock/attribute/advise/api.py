@@ -60,14 +60,14 @@ def advice_for(
     job = job or Request()
     analysis.require_work()
     with sampling(analysis, hardware) as sample, server_of(analysis, job) as server:
+        causes = {row["cause"]: row for row in analysis.session.rows(_sql("idle_causes"))}
+        pricing = Pricing(analysis, sample, causes)  # while the other cores prepare what the fixes read
         found = candidates(analysis, sample)
         larger_batch = changing(analysis, [LARGER_BATCH]) if server.engine else []
         (has_lost_work,) = analysis.session.column("SELECT has_lost_work FROM _sampled_traits")
-        causes = {row["cause"]: row for row in analysis.session.rows(_sql("idle_causes"))}
         notes, in_use = server.notes(), server.in_use()
         own_warnings = _what_is_missing(analysis, hardware, has_model=server.has_model) + server.warnings
     with analysis.session.expecting(queries=[*analysis.queries_for_notes, *next_queries]):  # replays take one core
-        pricing = Pricing(analysis, sample, causes)
         found = found if analysis.on_cpu else with_unreplayed_stalls(found, causes)
         ranking = ranked(server.adapted(found, in_use), pricing)
     finding = partial(_finding, analysis, job, pricing)

@@ -2,11 +2,10 @@
 WITH named AS (
     SELECT
         trace_id, kind, name, device, count(*) AS events, max(pid) AS pid, min(start_ns) AS first_ns,
-        max(start_ns + if(start_ns < 1::BIGINT << 62 AND dur_ns BETWEEN 0 AND $day_ns, dur_ns, 0)) AS last_ns,
-        bool_or(
-            start_ns IS NULL OR start_ns NOT BETWEEN 1 AND (1::BIGINT << 62) - 1 OR dur_ns NOT BETWEEN 0 AND $day_ns
-        ) AS has_bad_times,
-        bool_or(dur_ns IS NULL) AS lacks_durations
+        greatest(max(start_ns), max(try(start_ns + dur_ns))) AS last_ns,
+        count(start_ns) < events OR first_ns < 1 OR max(start_ns) >= 1::BIGINT << 62
+            OR min(dur_ns) < 0 OR max(dur_ns) > $day_ns AS has_bad_times,
+        count(dur_ns) < events AS lacks_durations
     FROM raw
     WHERE kind <> 'other'
     GROUP BY trace_id, kind, name, device

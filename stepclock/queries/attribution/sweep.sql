@@ -9,11 +9,13 @@ WITH comm AS (
     FROM _kernels
     WHERE bucket = 'comm' AND dur_ns > 0 AND NOT _on_cpu()
 ),
+comm_bins AS (
+    SELECT hash(trace_id, device, stream, unnest(_overlap_bins(start_ns, start_ns + dur_ns))) FROM comm
+),
 starts AS (
     SELECT trace_id, device, stream, event_id, launch_ns, start_ns AS at_ns
     FROM _kernels
-    SEMI JOIN comm USING (trace_id, device, stream)
-    WHERE bucket <> 'comm'
+    WHERE bucket <> 'comm' AND hash(trace_id, device, stream, _overlap_bin(start_ns)) IN (FROM comm_bins)
 )
 SELECT trace_id, event_id, max(start_ns + dur_ns) AS ready_ns
 FROM _instants_in_spans('starts', 'comm')

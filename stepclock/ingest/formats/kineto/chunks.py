@@ -1,7 +1,7 @@
 """What a scanner makes of events: rows of numbers, and the few templates that they fill. scanner.c explains them."""
 
 import mmap
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Protocol, TypeVar, cast
 
@@ -25,18 +25,20 @@ class Chunk:
     rows: Numbers  # a line for each of the COLUMNS
     templates: bytes  # as a JSON array
 
-    def grouped(self, templates: Numbers, kinds: Numbers) -> dict[str, Numbers]:
+    def grouped(self, templates: Numbers, kinds: Numbers, unread: Collection[str] = ()) -> dict[str, Numbers]:
         """The columns, with only the rows of these templates, in the order of their kinds' numbers.
 
         Most queries read one kind of event, and can then skip the others. The chunk's own rows are overwritten.
+        The `unread` columns are left in disorder.
         """
         own = self.rows[COLUMNS.index("template")]
         kind_of = np.full(max(own.max(), templates.max(initial=0)) + 1, -1, np.int8)
         kind_of[templates] = kinds
         own_kinds = kind_of[own]
         order = own_kinds.argsort(kind="stable")[np.count_nonzero(own_kinds < 0) :]
-        for values in self.rows:
-            values[: len(order)] = values.take(order)
+        for name, values in zip(COLUMNS, self.rows, strict=True):
+            if name not in unread:
+                values[: len(order)] = values.take(order)
         return dict(zip(COLUMNS, self.rows[:, : len(order)], strict=True))
 
 

@@ -25,6 +25,8 @@ _sql = sql_beside(__file__)
 _TEMPLATES = over(over(f"(\n{_sql('piece')})", _sql("args")), _sql("templates"))
 _EVENTS = over(f"(\n{_sql('scanned_events')})", _sql("defaults"))
 _DETAILS = f"(\n{_sql('scanned_details')})"
+_KINDS = "SELECT template, enum_code(kind::kinds) FROM templates"
+_ARGS_ONLY = ("a", "b", "d")  # the counters that no other column is made from
 # Enums bring their own dictionaries, and numbers need none. Small row groups mostly hold one kind of event.
 _CODED_PARQUET = f"{PLAIN_PARQUET}, DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE 30720"
 _REUSED_BYTES = 8 << 20
@@ -84,8 +86,8 @@ class Writer:
             parameters = {"path": str(text), "bytes": len(chunk.templates) + 1024, "first_detail": chunk.first_detail}
             cursor.execute(f"CREATE TEMP TABLE templates AS FROM {_TEMPLATES}", parameters)
             cursor.execute(_sql("coded_templates"))
-            kinds = cursor.execute("SELECT template, enum_code(kind::kinds) FROM templates").fetchnumpy()
-            cursor.register("scanned", chunk.grouped(*kinds.values()))
+            templates, kinds = cursor.execute(_KINDS).fetchnumpy().values()
+            cursor.register("scanned", chunk.grouped(templates, kinds, unread=() if self._with_args else _ARGS_ONLY))
             for name, rows, of_args, options in (
                 ("_events", _EVENTS, "counters", _CODED_PARQUET),
                 ("_details", _DETAILS, "args", PLAIN_PARQUET),
