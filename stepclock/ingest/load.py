@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stepclock.base.errors import StepclockError
+from stepclock.base.imports import import_meanwhile
 from stepclock.base.locations import PathLike, absolute, locate, reaching, shown
 from stepclock.base.resources import Resources
 from stepclock.base.scratch import scratch_folder
@@ -98,6 +99,8 @@ class Loader:
                 run, has_read = loader._load(found, partial(Task.store, location=store.location))
                 run, changed = commit_run(store, name, run)
                 return Stored(run, changed or has_read)
+            if self._reads_on_threads:
+                import_meanwhile("numpy")  # for the readers
             writer = stack.enter_context(DatabaseWriter(locate(destination), self.resources, scratch))
             return self._into_database(found, name, writer, scratch, preview)
 
@@ -118,11 +121,15 @@ class Loader:
         ):
             writer.add_summary(run, new)
 
+    @property
+    def _reads_on_threads(self) -> bool:
+        return self.resources.jobs > 1 and not self.executor
+
     def _into_database(
         self, found: Found, name: str | None, writer: DatabaseWriter, scratch: Path, preview: Preview | None
     ) -> Stored:
         writer.limit_memory(self.resources.memory_bytes // 2)  # it had all of it for renewing stale caches
-        if len(found.candidates) == 1 and self.resources.jobs > 1 and not self.executor:
+        if len(found.candidates) == 1 and self._reads_on_threads:
             run, has_read, previewed = self._add_lone_file(found, name, writer, scratch, preview)
         else:
             (run, has_read), previewed = self._add_batches(found, writer, scratch), None
@@ -144,6 +151,7 @@ class Loader:
         self, found: Found, name: str | None, writer: DatabaseWriter, scratch: Path, preview: Preview | None
     ) -> Stored:
         staged: list[StagedTrace] = []
+        writer.prepare_for_adding()
         with ExitStack() as stack:
             coming = ComingSession(self.resources, scratch, stack)
             work = partial(Task.stage, scratch=scratch, stored=writer.files(), with_caches=False)

@@ -26,12 +26,8 @@ def add_lone_file(
     with explained(f"cannot load {run.members[0].path}"):
         session = coming.on(traces, run)
         if session.is_side_by_side:
-            with writer.adding(traces) as add_cache:
-                build_caches(session, traces, scratch, add_cache)
-            if preview:
-                return preview(run, session)
-            session.connection.close()
-            return None
+            with writer.adding(traces, session):
+                return preview(run, session) if preview else None
         build_caches(session, traces, scratch, on_built=lambda name: None)
         session.connection.close()  # the writer needs its memory
     writer.add_traces(traces)

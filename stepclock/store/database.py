@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ from stepclock.store.engine import Connection, confine, connect, identifier, lim
 from stepclock.store.records import FORMAT_VERSION, Run, TraceFile
 from stepclock.store.session import Session
 from stepclock.store.staged import StagedTables, StagedTrace
-from stepclock.store.stored_views import create_unbound_views, create_views, hide_functions
+from stepclock.store.stored_views import create_early_views, create_unbound_views, create_views, hide_functions
 
 # The file format of DuckDB 1.4, the oldest that is to read it. Small blocks keep a small store small.
 _WRITE_OPTIONS = "STORAGE_VERSION 'v1.4.0', BLOCK_SIZE 65536"
@@ -39,6 +39,7 @@ class DatabaseWriter:
         self._memory_bytes = resources.memory_bytes
         self._is_new = self._was_blank = False
         self._is_bare = False  # it has no caches or views yet
+        self._early_views: set[str] = set()  # those that it has all the same
         self._backlog = Backlog()
         self.has_renewed = False  # the file's format, caches or views
 
@@ -89,6 +90,11 @@ class DatabaseWriter:
             self._is_bare = False
             self._backlog.add(partial(self._refresh, FORMAT_VERSION, {}))
 
+    def prepare_for_adding(self) -> None:
+        """A hint that `adding` may follow. A new database meanwhile writes the views that need no cache."""
+        if self._is_bare:
+            self._backlog.add(self._write_early_views)
+
     def limit_memory(self, memory_bytes: int) -> None:
         self._backlog.add(partial(limit_memory, self._connection, min(memory_bytes, self._memory_bytes)))
 
@@ -119,46 +125,51 @@ class DatabaseWriter:
     def add_summary(self, run: Run, summary: summaries.Summary) -> None:
         connection = self._free()
         with self._transaction():
-            summaries.add(connection, run, summary, has_table=summaries.TABLE in plain_tables(connection, "store"))
+            has_table = not self._was_blank and summaries.TABLE in plain_tables(connection, "store")
+            summaries.add(connection, run, summary, has_table=has_table)
 
     def add_traces(self, traces: list[StagedTrace]) -> None:
         stored = {trace_id for (trace_id,) in self._free().execute("SELECT trace_id FROM store.main._files").fetchall()}
         # The same content may come under two names.
         if new := [trace for trace in traces if trace.file.trace_id not in stored]:
             with self._transaction():
-                for table in (*APART, *catalog.cache_stamps()):
+                for table in (*APART, *catalog.cache_names()):
                     self._insert(table, new)
                 self._insert_files(new)
 
     @contextmanager
-    def adding(self, traces: list[StagedTrace]) -> Iterator[Callable[[str], None]]:
-        """Adds new traces while the block builds their caches. It calls what it gets with the name of each.
+    def adding(self, traces: list[StagedTrace], session: Session) -> Iterator[None]:
+        """Adds new traces, with the caches that a session on them builds first. The writing goes on during the block.
 
-        The writing goes on after the block, and the next call waits for it. A new database takes its caches' columns
-        from these, which spares planning them.
+        A new database takes its caches' columns from these, which spares planning them.
         """
-
-        def add(table: str) -> None:
-            self._backlog.add(partial(self._insert, table, traces, is_new=self._is_bare and table not in APART))
-
         self._backlog.add(self._connection.begin)
         try:
             for table in APART:
-                add(table)
+                self._backlog.add(partial(self._insert, table, traces))
             self._backlog.add(partial(self._insert_files, traces))
-            yield add
+            with session.expecting(*catalog.cache_names()):
+                for name in catalog.cache_names():
+                    self._backlog.add(partial(self._insert_stream, name, session.stream(name), is_new=self._is_bare))
+            self._backlog.add(self._connection.commit)
+            if self._is_bare:  # a load that is killed before this leaves no stamps, so the next one renews all
+                self._is_bare = False
+                for job in (self._connection.begin, partial(self._write_views, []), self._connection.commit):
+                    self._backlog.add(job)
+            yield
         except BaseException:
             self._roll_back()
             raise
-        self._backlog.add(self._connection.commit)
-        if self._is_bare:  # a load that is killed before this leaves no stamps, so the next one renews all
-            self._is_bare = False
-            for job in (self._connection.begin, partial(self._write_views, []), self._connection.commit):
-                self._backlog.add(job)
+        self._backlog.finish()  # it reads from the session
 
-    def _insert(self, table: str, traces: list[StagedTrace], *, is_new: bool = False) -> None:
+    def _insert(self, table: str, traces: list[StagedTrace]) -> None:
+        self._connection.execute(f"INSERT INTO store.main.{table} FROM {StagedTables(traces).scan(table)}")
+
+    def _insert_stream(self, table: str, stream: object, *, is_new: bool) -> None:
         write = f"CREATE TABLE store.main.{table} AS" if is_new else f"INSERT INTO store.main.{table}"
-        self._connection.execute(f"{write} FROM {StagedTables(traces).scan(table)}")
+        self._connection.register("stream", stream)
+        self._connection.execute(f"{write} FROM temp.main.stream")
+        self._connection.unregister("stream")
 
     def _insert_files(self, traces: list[StagedTrace]) -> None:
         records.insert(self._connection, "store.main._files", [records.encode(trace.file) for trace in traces])
@@ -210,18 +221,28 @@ class DatabaseWriter:
             self._rebuild(stale, stamps)
             self._write_views(users_macros)
 
+    def _write_early_views(self) -> None:
+        with self._transaction(), self._in_store() as connection:
+            self._early_views = create_early_views(connection, catalog.stored_views())
+
     def _write_views(self, users_macros: list[str]) -> None:
         """And the stamps, so the caches must be today's."""
         connection, stamps = self._connection, _current_stamps()
         create = create_unbound_views if hide_functions(connection, users_macros) else create_views
-        connection.execute("USE store")  # for macros to find each other; nothing runs meanwhile
-        connection.execute(_IF_MACRO)
-        create(connection, catalog.stored_views())
-        connection.execute("USE memory")
+        with self._in_store():
+            create(connection, catalog.stored_views(), self._early_views)
         connection.execute("DELETE FROM store.main._stamps")
         connection.execute(
             "INSERT INTO store.main._stamps SELECT unnest(?), unnest(?)", [list(stamps), list(stamps.values())]
         )
+
+    @contextmanager
+    def _in_store(self) -> Iterator[Connection]:
+        """For macros to find each other. Nothing runs meanwhile, and after an error nothing more."""
+        self._connection.execute("USE store")
+        self._connection.execute(_IF_MACRO)
+        yield self._connection
+        self._connection.execute("USE memory")
 
     def _rebuild(self, caches: list[str], stamps: dict[str, str]) -> None:
         """A few traces at a time, so that a store of any size takes the memory and scratch space of one load."""

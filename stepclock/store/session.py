@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count
 from typing import Any, Protocol
 
@@ -17,7 +18,7 @@ from stepclock.base.warnings import Notice
 from stepclock.queries import catalog, syntax
 from stepclock.store import splices
 from stepclock.store.details import WHOLE
-from stepclock.store.engine import Connection, explained
+from stepclock.store.engine import Connection, cursor_of, explained
 from stepclock.store.shortcuts import empty_body
 from stepclock.store.side_by_side import Plan, SideBySide
 
@@ -250,6 +251,11 @@ class Session:
         result = self.query(sql, **parameters)
         return [row[result.columns[0]] for row in result.rows]
 
+    def stream(self, name: str) -> object:
+        """A table's rows as an Arrow stream, for one reading by any thread. The session must be side by side."""
+        self.define(name)
+        return cursor_of(self.connection).sql(f"FROM {name}").__arrow_c_stream__()
+
     def notices(self, sql: str) -> list[Notice]:
         """From a query of `code` and `warning`."""
         return [Notice(row["code"], row["warning"]) for row in self.rows(sql)]
@@ -276,9 +282,10 @@ def _kind(name: str) -> str:
     return {"view": "VIEW", "macro": "MACRO"}.get(catalog.definitions()[name].kind, "TABLE")
 
 
-def _all_needs(name_or_sql: str) -> set[str]:
+@lru_cache(maxsize=1024)
+def _all_needs(name_or_sql: str) -> frozenset[str]:
     names = [name_or_sql] if name_or_sql in catalog.definitions() else catalog.mentioned(name_or_sql)
-    return {need for name in names for need in catalog.closure(name)}
+    return frozenset().union(*map(catalog.closure, names))
 
 
 def _is_quick(name: str) -> bool:

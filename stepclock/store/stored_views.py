@@ -1,8 +1,9 @@
 """Writes the views that a database keeps for the plain `duckdb` shell."""
 
 from collections import Counter
+from collections.abc import Collection
 
-from stepclock.queries.catalog import SPLICE, Definition, closure, mentioned
+from stepclock.queries.catalog import SPLICE, Definition, cache_names, closure, mentioned
 from stepclock.store.engine import Connection, identifier
 from stepclock.store.splices import default_body
 
@@ -13,8 +14,18 @@ def hide_functions(connection: Connection, macros: list[str]) -> bool:
     return bool(macros and connection.execute(query, [macros]).fetchall())
 
 
-def create_views(connection: Connection, views: list[Definition]) -> None:
-    """`views` are in order of need.
+def create_early_views(connection: Connection, views: list[Definition]) -> set[str]:
+    """Those that need no cache or splice, and that `create_views` would not bind at once. Returns their names."""
+    used = {name for view in views for name in view.needs}
+    late = {*cache_names(), *(view.name for view in views if SPLICE.search(view.body))}  # a session compiles faster
+    early = [view for view in views if view.name in used and late.isdisjoint(closure(view.name))]
+    for view in early:
+        _create(connection, view, view.body, is_bound=False)
+    return {view.name for view in early}
+
+
+def create_views(connection: Connection, views: list[Definition], early: Collection[str] = ()) -> None:
+    """`views` are in order of need. The `early` ones among them exist already.
 
     DuckDB 1 reads only a view that has been bound. To bind one, DuckDB binds all that lies beneath it, once for each
     path that leads there. So a view that another uses is left for that one to bind. Where several use an intermediate
@@ -25,7 +36,8 @@ def create_views(connection: Connection, views: list[Definition]) -> None:
     users = Counter(name for view in views for name in view.needs)
     set_aside = []
     for view in views:
-        _create(connection, view, default_body(connection, view.name), is_bound=not users[view.name])
+        if view.name not in early:
+            _create(connection, view, default_body(connection, view.name), is_bound=not users[view.name])
         if view.kind == "intermediate" and users[view.name] > 1 and view.name not in spliced_from:
             _stand_in_for(connection, view.name)
             set_aside.append(view.name)
@@ -37,10 +49,11 @@ def create_views(connection: Connection, views: list[Definition]) -> None:
         connection.execute(f"ALTER VIEW _aside_{name} RENAME TO {name}")
 
 
-def create_unbound_views(connection: Connection, views: list[Definition]) -> None:
+def create_unbound_views(connection: Connection, views: list[Definition], early: Collection[str] = ()) -> None:
     """For a database whose own macros hide functions: binding would call those in their place."""
     for view in views:
-        _create(connection, view, view.spliced(connection), is_bound=False)
+        if view.name not in early:
+            _create(connection, view, view.spliced(connection), is_bound=False)
 
 
 def _create(connection: Connection, view: Definition, body: str, *, is_bound: bool) -> None:

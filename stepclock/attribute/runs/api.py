@@ -12,6 +12,7 @@ from stepclock.attribute.diff.noise import Mean, change
 from stepclock.attribute.opening import loader_for
 from stepclock.attribute.options import LoadOptions, Options, check_names
 from stepclock.base.errors import StepclockError
+from stepclock.base.imports import import_meanwhile
 from stepclock.base.locations import PathLike
 from stepclock.base.results import Result, returns_frame
 from stepclock.queries.catalog import sql_beside
@@ -37,7 +38,7 @@ def ingest(
 ) -> Ingested:
     """Load traces into a .duckdb file or a Parquet store, as one run. Returns its row of the view `runs`."""
     check_names(options, LoadOptions.__optional_keys__)
-    loader = loader_for(options)
+    loader = loader_for(options).telling(_import_advice_once_read)
 
     def describe(run: Run, session: Session | None = None) -> Description:
         reading = Options(run=run.run, jobs=options.get("jobs"), memory_limit=options.get("memory_limit"))
@@ -52,6 +53,12 @@ def ingest(
         with suppress(StepclockError):  # as when a report has opened the file meanwhile; it is only a cache
             loader.add_summary(db, run, summary)
     return Ingested(**vars(row), db=str(db), changed=changed)
+
+
+def _import_advice_once_read(done: int, total: int) -> None:
+    """For the summary. Reading keeps all cores busy up to its last byte, and a lull follows."""
+    if done == total:
+        import_meanwhile("stepclock.attribute.advise.api")
 
 
 def _new_summary(analysis: Analysis) -> Summary | None:
