@@ -36,7 +36,8 @@ from stepclock.ingest.stream import TextBlocks
 pool = RowPool(CHUNK_EVENTS)
 start, scanner = time.process_time(), CompiledScanner(pool.give_back, pool)
 for path in sys.argv[1:]:
-    list(TraceReader(TextBlocks(open(path, "rb")), scan=lambda text, first: scanner.scan(0, text, first)))
+    blocks = TextBlocks(open(path, "rb"))
+    list(TraceReader(blocks, scanner.text_bytes, lambda text, first: scanner.scan(0, text, first)))
 print(time.process_time() - start)
 """
 

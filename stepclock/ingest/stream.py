@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
-from isal import isal_zlib
+from isal import igzip_lib
 
 from stepclock.ingest.faults import Unreadable
 
@@ -17,11 +17,9 @@ BLOCK_BYTES = 1 << 20
 MAX_INFLATION = 200  # real traces inflate 10 to 40 times
 _INFLATION_GRACE_BYTES = 32 << 20
 _READ_BYTES = 128 << 10
-_SLICE_BYTES = 64 << 10  # of gzip. The text of more leaves the cache before it is scanned
 _BLOCKS_AHEAD = 8
 _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # pzstd starts with a frame to skip
-_GZIP_FRAMING = 31  # zlib's `wbits` for a gzip header and checksum
 
 
 def check_inflation(inflated: int, stored: int) -> None:
@@ -49,10 +47,6 @@ def read_ahead(blocks: Iterable[bytes]) -> Generator[bytes]:
             yield block
 
 
-def _slices(block: bytes) -> Iterator[bytes]:
-    return (block[start : start + _SLICE_BYTES] for start in range(0, len(block), _SLICE_BYTES))
-
-
 class TextBlocks:
     """Iterates over the text. `cut_off` then says whether the compressed stream ended early."""
 
@@ -78,19 +72,21 @@ class TextBlocks:
 
     def _inflate(self, stored: Iterator[bytes]) -> Iterator[bytes]:
         # Not `igzip.open`: on a cut-off file it raises without the text of its last read, which --salvage needs.
-        member = isal_zlib.decompressobj(_GZIP_FRAMING)
+        member = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
         inflated = 0
-        for block in chain.from_iterable(map(_slices, stored)):
-            while block:
+        for block in stored:
+            text = b""
+            # Not `needs_input`, which can be true while a little text is still to come.
+            while block or (len(text) == BLOCK_BYTES and not member.eof):
                 if member.eof:  # gzip files may be concatenated, or padded with zeros
                     if not (block := block.lstrip(b"\0")):
                         break
-                    member = isal_zlib.decompressobj(_GZIP_FRAMING)
+                    member = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
                 try:
-                    text = member.decompress(block, 4 * BLOCK_BYTES)
-                except isal_zlib.error as error:  # type: ignore[misc]  # its stub has the wrong type
+                    text = member.decompress(block, BLOCK_BYTES)  # more would leave the cache before it is scanned
+                except igzip_lib.IsalError as error:
                     raise Unreadable(f"is corrupt: its gzip data is damaged ({error})") from error
-                block = member.unused_data if member.eof else member.unconsumed_tail
+                block = member.unused_data
                 inflated += len(text)
                 check_inflation(inflated, self._bytes_read - len(block))
                 yield text

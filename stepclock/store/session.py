@@ -100,7 +100,7 @@ class Session:
         with self._side_by_side() as background:
             with explained("query failed"):
                 background.start(*self._plan(names))
-                background.start(*self._plan_statements(queries, self._answer))
+                background.start(*self._plan_answers(queries))
             yield
 
     def wait_for(self, *names: str) -> None:
@@ -121,11 +121,6 @@ class Session:
                 self._define_missing(names)
                 return
         self.define(*names)
-
-    def run_all(self, statements: Iterable[str]) -> None:
-        """Statements that need no order and no temporary table. Each starts once what it uses is defined."""
-        with explained("query failed"):
-            self._carry_out(self._plan_statements(statements, lambda connection, sql: connection.execute(sql)))
 
     def offer_as_temporary(self, names: Iterable[str]) -> None:
         """Lets a user's query say `temp.kernels` wherever the views lie. They must be defined."""
@@ -198,21 +193,18 @@ class Session:
             visit(name)
         return Plan(needs, create)
 
-    def _plan_statements(self, statements: Iterable[str], execute: Callable[[Connection, str], object]) -> Plan:
+    def _plan_answers(self, queries: Iterable[str]) -> Plan:
         """These and what is missing for them. Each goes by its own text."""
-        uses = {sql: catalog.mentioned(sql) for sql in statements}
+        uses = {sql: catalog.mentioned(sql) for sql in queries}
         needs, create = self._plan(name for names in uses.values() for name in names)
 
         def run(connection: Connection, name: str) -> Plan | None:
             if name not in uses:
                 return create(connection, name)
-            execute(connection, name)
+            self._answers[name] = fetch(connection.execute(name))
             return None
 
         return Plan({**needs, **uses}, run)
-
-    def _answer(self, connection: Connection, sql: str) -> None:
-        self._answers[sql] = fetch(connection.execute(sql))
 
     def _create(self, connection: Connection, name: str, kind: str, body: str) -> None:
         options = " WITH (DEFER_BINDING)" if kind == "VIEW" else ""  # each query that uses a view binds it anyway

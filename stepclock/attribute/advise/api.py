@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Unpack
 
+from stepclock.attribute.advise.fixes import FIXES
 from stepclock.attribute.advise.fixes.frameworks import REMEDIES, framework_of
 from stepclock.attribute.advise.fixes.serving import LARGER_BATCH
 from stepclock.attribute.advise.pricing import Pricing, with_unreplayed_stalls
 from stepclock.attribute.advise.ranking import ranked, remainders
 from stepclock.attribute.advise.results import Advice, Finding, Together
-from stepclock.attribute.advise.search import Candidate, candidates, changing, sampling
+from stepclock.attribute.advise.search import Candidate, between_ranks, changing, sampling, searching
 from stepclock.attribute.advise.server import server_of
 from stepclock.attribute.analysis import Analysis, Source, opened
 from stepclock.attribute.options import Options
@@ -60,9 +61,10 @@ def advice_for(
     job = job or Request()
     analysis.require_work()
     with sampling(analysis, hardware) as sample, server_of(analysis, job) as server:
-        causes = {row["cause"]: row for row in analysis.session.rows(_sql("idle_causes"))}
-        pricing = Pricing(analysis, sample, causes)  # while the other cores prepare what the fixes read
-        found = candidates(analysis, sample)
+        with searching(analysis, list(FIXES.values())) as found:
+            causes = {row["cause"]: row for row in analysis.session.rows(_sql("idle_causes"))}
+            pricing = Pricing(analysis, sample, causes)
+        found += between_ranks(analysis, sample)
         larger_batch = changing(analysis, [LARGER_BATCH]) if server.engine else []
         (has_lost_work,) = analysis.session.column("SELECT has_lost_work FROM _sampled_traits")
         notes, in_use = server.notes(), server.in_use()

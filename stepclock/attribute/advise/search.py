@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stepclock.attribute.advise.fixes import FIXES
 from stepclock.attribute.advise.fixes.fix import Evidence, Fix, Place, fix_sql
 from stepclock.attribute.advise.fixes.ranks import PIPELINE_BUBBLE, STRAGGLERS
 from stepclock.attribute.analysis import Analysis
@@ -45,7 +44,7 @@ def sampling(analysis: Analysis, hardware: HardwareSource | None) -> Iterator[Sa
         syncs = [{"trace_id": trace_id, "event_id": event_id} for trace_id, event_id in sample.closing_syncs]
         with (
             analysis.session.overriding({"_closing_syncs": _table(syncs, "trace_id BIGINT, event_id BIGINT")}),
-            analysis.session.expecting("_sampled_traits", "_sampled_syncs", "_pointwise_chains"),
+            analysis.session.expecting("_sampled_traits"),
         ):
             yield sample
 
@@ -93,18 +92,26 @@ def _rates(analysis: Analysis, hardware: HardwareSource | None) -> dict[str, str
     return {"_rates": f"() AS {{{maps}, {fields}, has_newer_attention: {is_hopper}}}"}
 
 
-def candidates(analysis: Analysis, sample: Sample) -> list[Candidate]:
-    """To be called within `sampling`."""
-    session, found = analysis.session, changing(analysis, list(FIXES.values()))
+def between_ranks(analysis: Analysis, sample: Sample) -> list[Candidate]:
+    """The fixes for stragglers or a pipeline's bubble. To be called within `sampling`."""
+    session = analysis.session
     if not session.column("SELECT bool_or(bucket = 'comm') FROM _sampled_kernels")[0]:
-        return found
+        return []
     if session.column("SELECT bool_or(is_straggler) FROM _own_times")[0]:
-        return found + _stragglers(analysis, sample)  # the bubble's formula holds only for stages that are even
-    return found + (_bubble(analysis) if session.rows("FROM _sampled_comm WHERE parallelism = 'pp' LIMIT 1") else [])
+        return _stragglers(analysis, sample)  # the bubble's formula holds only for stages that are even
+    return _bubble(analysis) if session.rows("FROM _sampled_comm WHERE parallelism = 'pp' LIMIT 1") else []
 
 
 def changing(analysis: Analysis, fixes: Sequence[Fix]) -> list[Candidate]:
     """Those of the fixes that change something in the `sampled` steps."""
+    with searching(analysis, fixes) as found:
+        pass
+    return found
+
+
+@contextmanager
+def searching(analysis: Analysis, fixes: Sequence[Fix]) -> Iterator[list[Candidate]]:
+    """The same on the spare cores, during the block. The list is filled at its end."""
     session = analysis.session
     signs, is_training, has_lost_work = session.rows("FROM _sampled_traits")[0].values()
     if analysis.is_inference or session.column("SELECT _given_batch()")[0]:
@@ -116,20 +123,23 @@ def changing(analysis: Analysis, fixes: Sequence[Fix]) -> list[Candidate]:
         and not (has_lost_work and fix.role == "symptom")  # the GPU only seems to wait
     }
     session.query(_sql("changes"))
-    session.run_all(
+    inserts = [
         f"INSERT INTO fix_changes BY NAME SELECT '{finding}' AS finding, * FROM (\n{sql})"
         for finding, fix in by_finding.items()
         for sql in fix.queries(signs or ())
-    )
+    ]
+    found: list[Candidate] = []
+    with session.expecting(queries=inserts):
+        yield found
+        for insert in inserts:
+            session.query(insert)
     changes = fetch_columns(session, _sql("edits"))
-    found = []
     for row in session.rows(_sql("evidence")):
         fix, places = by_finding[row["finding"]], [Place(**place) for place in row["places"]]
         is_own = changes["finding"] == fix.finding
         own = {name: values[is_own] for name, values in changes.items()}
         edits = [_edit(own, 1 / fix.doubt, 0)], [_edit(own, 1, 0)], [_edit(own, fix.doubt, fix.host_doubt)]
         found.append(Candidate(fix, Evidence(row["time_ns"], row["count"], places, bool(is_training)), edits))
-    return found
 
 
 def _edit(changes: Columns, slowness: float, host_share_left: float) -> Edit:

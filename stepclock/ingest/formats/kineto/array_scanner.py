@@ -6,6 +6,7 @@ parsed, to see that they are valid and that their holes are where SQL expects th
 
 import re
 from collections.abc import Callable
+from concurrent.futures import Executor
 from itertools import repeat
 
 import msgspec
@@ -22,6 +23,8 @@ _BETWEEN_EVENTS = re.compile(rb"\}" + _NEXT_EVENT.pattern)
 _COLUMN_OF = {key.encode(): column for key, column in (EVENT_KEYS | ARGS_KEYS | {"args": "args"}).items()}
 _KEY = re.compile(rb'"(%b)"\s*:' % b"|".join(_COLUMN_OF))
 _ESCAPED_KEY = re.compile(rb'\\u[^"]{0,200}"\s*:')
+_SHARED_BYTES = 3 << 20  # of text at a time. On less, two threads mostly wait for each other's turn in Python
+_OWN_SHARE = 0.4  # of the lifting, where a helper does the rest while this share is cut into events
 _LENGTHS_KEPT = 4  # a template's events differ in the lengths of their numbers
 _FIRST_MARK = 10**18  # larger than any number that is lifted
 
@@ -35,8 +38,9 @@ _NO_HOLES = (_NO_HOLE,) * len(LIFTED)
 class ArrayScanner:
     """A `chunks.Scanner`. It stops at a fault, and also where the text between two events changes."""
 
-    def __init__(self, on_chunk: Callable[[Chunk], None], pool: RowPool) -> None:
-        self._on_chunk, self._pool = on_chunk, pool
+    def __init__(self, on_chunk: Callable[[Chunk], None], pool: RowPool, helper: Executor | None = None) -> None:
+        self._on_chunk, self._pool, self._helper = on_chunk, pool, helper
+        self.text_bytes = _SHARED_BYTES if helper else chunks.SCANNED_BYTES
         self._first_detail = self._row_count = 0
         self._rows = self._pool.take()
         self._forget_templates()
@@ -47,24 +51,39 @@ class ArrayScanner:
         if not (opening and between) or HOLE in text or FILLER in text:
             return 0, 0
         start, end = opening.end(), text.rindex(between[0])
-        holed, numbers = lift(memoryview(text)[start:end])
+        view, gap = memoryview(text), between[0]
+        cut = text.find(gap, start + int(_OWN_SHARE * (end - start)), end)
+        if not self._helper or cut < 0:
+            return self._take(trace_id, text, start, gap, lift(view[start:end]), first_event)[:2]
+        rest = self._helper.submit(lift, view[cut + len(gap) : end])
+        size, count, is_all = self._take(trace_id, text, start, gap, lift(view[start:cut]), first_event)
+        if not is_all:
+            return size, count
+        further_size, more, _ = self._take(trace_id, text, cut + len(gap), gap, rest.result(), first_event + count)
+        return further_size or size, count + more
+
+    def _take(
+        self, trace_id: int, text: bytes, start: int, gap: bytes, lifted: tuple[bytes, Numbers], first_event: int
+    ) -> tuple[int, int, bool]:
+        """Of a part of `text`, lifted from `start`: where its valid events end, their count, and if that is all."""
+        holed, numbers = lifted
         # Each lacks its braces. A cut that was not between two events leaves an invalid one before it.
-        events = holed.rsplit(between[0])  # as `split`, which searches half as fast
+        events = holed.rsplit(gap)  # as `split`, which searches half as fast
         forms = self._forms_of(events).T
         holes, templates, hole_counts = forms[:-2], forms[-2], forms[-1]
-        count = int(np.argmax(np.append(templates, _INVALID) == _INVALID))
+        count, end = int(np.argmax(np.append(templates, _INVALID) == _INVALID)), start + len(holed)
 
         rows = np.empty((len(COLUMNS), len(events)), np.int64)
         first_holes = np.cumsum(hole_counts) - hole_counts
         np.append(numbers, 0).take(first_holes + holes, out=rows[: len(LIFTED)], mode="clip")
         rows[len(LIFTED)] = templates
         if count < len(events) or _ODD in templates:
-            ends = start + np.cumsum([len(event) + len(between[0]) for event in events]) - len(between[0])
+            ends = start + np.cumsum([len(event) + len(gap) for event in events]) - len(gap)
             for row in np.flatnonzero(templates[:count] == _ODD):
                 rows[len(LIFTED), row] = self._number_of(text[ends[row] - len(events[row]) - 1 : ends[row] + 1])
             end = int(ends[count - 1])
         self._add_rows(rows[:, :count], trace_id, first_event)
-        return (end + 1, count) if count else (0, 0)
+        return (end + 1 if count else 0), count, count == len(events)
 
     def add(self, trace_id: int, events: list[bytes], first_event: int) -> None:
         rows = np.zeros((len(COLUMNS), len(events)), np.int64)

@@ -2,6 +2,7 @@
 
 import mmap
 from collections.abc import Callable, Collection
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Protocol, TypeVar, cast
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 CHUNK_EVENTS = 400_000  # 35 MB of rows
 CHUNK_TEXT_BYTES = 8 << 20  # of templates
+SCANNED_BYTES = 1 << 19  # of text at a time, so that a scanner soon takes over again after a fault
 LIFTED = ("ts_ns", "dur_ns", "pid", "tid", "a", "b", "c", "d")  # as in scanner.c
 COLUMNS = (*LIFTED, "template", "trace_id", "event_id")
 
@@ -64,8 +66,10 @@ class RowPool:
 
 
 class Scanner(Protocol):
-    def __init__(self, on_chunk: Callable[[Chunk], None], pool: RowPool) -> None:
-        """It hands on each chunk once that is full, and the last at `flush`."""
+    text_bytes: int  # how much text it takes best at a time
+
+    def __init__(self, on_chunk: Callable[[Chunk], None], pool: RowPool, helper: Executor | None = None) -> None:
+        """It hands on each chunk once that is full, and the last at `flush`. A `helper` has a core to spare."""
 
     def scan(self, trace_id: int, text: bytes, first_event: int) -> tuple[int, int]:
         """Takes valid events from the start of a part of their list. Returns their size in bytes, and their count."""

@@ -20,7 +20,6 @@ PIECE_BYTES = 8 << 20
 MAX_EVENT_BYTES = 16 << 20  # also for the metadata on either side of the events; real events stay under 100 kB
 _LEAST_MEAN_EVENT_BYTES = 16  # less than a name and a time take
 _NEAR_BYTES = 1 << 16  # how far to look for the end of an event
-_SCANNED_PIECE_BYTES = 1 << 19  # so that the scanner soon takes over again after a fault
 
 Scan = Callable[[bytes, int], tuple[int, int]]  # of text and its first event's position: the bytes and events taken
 
@@ -51,7 +50,7 @@ class TraceReader:
         self.events = 0
         self.cut_off = False
         self._blocks = iter(blocks)
-        self._piece_bytes = min(piece_bytes, _SCANNED_PIECE_BYTES) if scan else piece_bytes
+        self._piece_bytes = piece_bytes
         self._scan = scan
         self._buffer = b""
         self._offset = 0  # of the buffer, in the whole text

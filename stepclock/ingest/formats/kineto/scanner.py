@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable
+from concurrent.futures import Executor
 from functools import cache
 from typing import Any
 
@@ -38,7 +39,9 @@ def _library() -> ctypes.CDLL:
 class CompiledScanner:
     """A `chunks.Scanner` that takes all the valid events up to the first fault."""
 
-    def __init__(self, on_chunk: Callable[[Chunk], None], pool: RowPool) -> None:
+    text_bytes = chunks.SCANNED_BYTES
+
+    def __init__(self, on_chunk: Callable[[Chunk], None], pool: RowPool, helper: Executor | None = None) -> None:
         self._on_chunk, self._pool = on_chunk, pool
         self._first_detail = 0
         self._text = untouched(chunks.CHUNK_TEXT_BYTES, np.uint8)

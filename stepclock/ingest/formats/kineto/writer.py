@@ -58,13 +58,13 @@ class Writer:
             table.folder.mkdir(parents=True)
         # Once glibc has freed a block this large, it keeps smaller ones for reuse, and spares their page faults.
         np.empty(_REUSED_BYTES, np.uint8)
-        self._scanner = best_scanner()(self._submit, self._rows)
+        self._scanner = best_scanner()(self._submit, self._rows, pool if self._most_waiting else None)
 
     def write(self, trace: StagedTrace, blocks: Iterable[bytes]) -> TraceReader:
         """Returns the reader, at the end of the text. The events are in place only after `finish`."""
         trace_id = trace.file.trace_id
         trace.share(self._tables)
-        reader = TraceReader(blocks, scan=partial(self._scanner.scan, trace_id))
+        reader = TraceReader(blocks, self._scanner.text_bytes, partial(self._scanner.scan, trace_id))
         for piece in reader:  # what the scanner stopped at, now checked and repaired
             self._scanner.add(trace_id, values_of(piece.text), piece.first_event)
         return reader
