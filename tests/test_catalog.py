@@ -39,6 +39,19 @@ def test_what_a_query_uses(sql, expected):
     assert catalog.used_by(sql) == catalog.mentioned(sql) == expected
 
 
+@pytest.mark.parametrize(
+    ("sql", "code"),
+    [
+        ("a/*x*/b/*y*//*z*/c --d\ne", ["a", "b", "c", "e"]),
+        ("a-b/c$d -- e", ["a-b/c$d"]),
+        ("""'--'x "/*" $$--$$ */""", ["'--'x", '"/*"', "$$--$$", "*/"]),
+        ("a /* never closed", ["a", "/*", "never", "closed"]),
+    ],
+)
+def test_only_comments_are_taken_out(sql, code):
+    assert syntax.without_comments(sql).split() == code
+
+
 def test_no_definition_is_lost_to_a_comment_or_a_string(tmp_path):
     (path := tmp_path / "views.sql").write_text(
         "-- The file's topic; no one's doc.\n\n"

@@ -3,28 +3,28 @@
 -- Times are on the trace's own clock: public views add `_files.base_ns`.
 
 -- One row per event of a trace, less the arrows from launches to kernels. For its shapes and other arguments, read
--- `_detailed_events`.
+-- `_detailed_events`. Where a column's compression is given, DuckDB is spared trying the others.
 CREATE TABLE _events (
-    trace_id BIGINT,  -- from the file's SHA-256, its reader's version and the trace's place in the file
-    event_id BIGINT,  -- position among the trace's events
+    trace_id BIGINT USING COMPRESSION rle,  -- from the file's SHA-256, its reader's version and the trace's place in the file
+    event_id BIGINT USING COMPRESSION bitpacking,  -- position among the trace's events
     kind VARCHAR,  -- one of those that the view `events` lists
     cat VARCHAR,  -- the profiler's own category; 'overhead' marks work of the profiler itself. Under 'scope', the
     -- name says where in the program a piece of work is from, and `correlation` is that work's `event_id`
     name VARCHAR,
-    pid BIGINT,
+    pid BIGINT USING COMPRESSION rle,
     tid BIGINT,
-    start_ns BIGINT,
-    dur_ns BIGINT,
+    start_ns BIGINT USING COMPRESSION bitpacking,
+    dur_ns BIGINT USING COMPRESSION bitpacking,
     device INTEGER,  -- for GPU work only
     stream BIGINT,
     correlation BIGINT,  -- joins work to its launch, and the two ends of a forward-backward link
     sequence BIGINT,  -- autograd's number, on ops that ran with gradients on and on their backward ops
-    forward_thread BIGINT,  -- above 0 on backward ops
+    forward_thread BIGINT USING COMPRESSION rle,  -- above 0 on backward ops
     -- Of a copy or a memset; of an allocation, and negative for a release; or of the first input of a backend's range
     -- around a collective, such as nccl:all_reduce.
     size_bytes BIGINT,
-    stated_owner INTEGER,  -- where a file states its steps, as an export does: the step that owns a piece of work
-    detail_id BIGINT,  -- its row of `_details`
+    stated_owner INTEGER USING COMPRESSION rle,  -- where a file states its steps, as an export does: the step that owns a piece of work
+    detail_id BIGINT USING COMPRESSION bitpacking,  -- its row of `_details`
     counters STRUCT(a BIGINT, b BIGINT, c BIGINT, d BIGINT)  -- the numbers in its `args` that count up, such as ids
 );
 

@@ -15,7 +15,7 @@ def column_types(table: str) -> dict[str, str]:
     if table == WHOLE:
         both = column_types("_events") | column_types("_details")
         return {name: kind for name, kind in both.items() if name not in ("detail_id", "counters")}
-    code = catalog.definitions()[table].code.replace(" USING COMPRESSION zstd", "")
+    code = re.sub(r" USING COMPRESSION \w+", "", catalog.definitions()[table].code)
     return dict(re.findall(r"(\w+) (\w+(?:\([^)]*\))?(?:\[\])?)", code))
 
 

@@ -99,3 +99,25 @@ def test_a_query_may_take_the_views_for_temporary_ones_with_any_count_of_jobs(tm
     with stepclock.load(trace, db=tmp_path / "run.duckdb", jobs=jobs) as run:
         assert stepclock.sql(run, "SELECT dur_ns FROM temp.kernels").rows() == [(10_000,)]
         assert stepclock.sql(run, "SELECT dur_ns, layer FROM kernels").rows() == [(10_000, None)]  # defined anew
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_an_expected_statement_runs_once_for_each_time_that_it_is_asked(tmp_path, jobs):
+    trace = Trace().kernel(GEMM, 10, 20, launch=1).write(tmp_path / "trace.json")
+    insert = "INSERT INTO noted SELECT dur_ns FROM _kernels"
+    with stepclock.load(trace, jobs=jobs) as run:
+        run.session.query("CREATE TABLE noted (dur_ns BIGINT)")
+        with run.session.expecting(queries=[insert]):
+            run.session.query(insert)
+            assert run.session.column("FROM noted") == [10_000]
+            run.session.query(insert)
+        assert run.session.column("FROM noted") == [10_000, 10_000]
+
+
+def test_an_answer_from_before_a_setting_changed_is_not_given(tmp_path):
+    trace = Trace().kernel(GEMM, 10, 20, launch=1).kernel(GEMM, 110, 120, launch=101).step(1, 0, 100).step(2, 100, 200)
+    count = "SELECT count(*) FROM _steps"
+    with stepclock.load(trace.write(tmp_path / "trace.json"), jobs=2) as run, run.session.expecting(queries=[count]):
+        run.session.wait_for(count)
+        with run.session.overriding({"_group_steps": "() AS 2"}):
+            assert run.session.column(count) == [1]

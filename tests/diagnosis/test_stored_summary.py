@@ -98,6 +98,8 @@ def test_a_lone_file_whose_stages_overlap_gives_the_same_database(tmp_path, boun
         assert stepclock.ingest(EXAMPLE, overlapped, jobs=2).drop("loaded_at").equals(row)
 
     assert layout(overlapped) == layout(in_turn)
+    with duckdb.connect(overlapped, read_only=True) as plain:  # DuckDB 1 reads only views that were bound
+        assert plain.sql("SELECT DISTINCT is_bound FROM duckdb_views() WHERE NOT internal").fetchall() == [(True,)]
     assert is_stored(overlapped)
     kept, expected = (stepclock.decompose.result(database) for database in (overlapped, in_turn))
     assert (kept.rows, kept.advice.rows, kept.warnings) == (expected.rows, expected.advice.rows, expected.warnings)

@@ -10,10 +10,11 @@ from loading.kit import EXAMPLE, STORES, compute_us, rank_trace, traces_read, wh
 import stepclock
 from stepclock import StepclockError
 from stepclock.base.resources import usable_cores
-from stepclock.ingest import batches, lone, tasks
+from stepclock.ingest import batches, tasks
 from stepclock.ingest.discover import Candidate
 from stepclock.queries import catalog
 from stepclock.store import database
+from stepclock.store.session import Session
 
 
 @pytest.mark.parametrize(
@@ -83,13 +84,14 @@ def test_a_copy_in_another_batch_counts_once(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
 def test_a_lone_file_is_written_while_it_is_attributed_and_still_all_or_nothing(tmp_path):
-    def fail_late(session, traces, folder, on_built, build_caches=lone.build_caches):
-        build_caches(session, traces, folder, on_built)
-        raise duckdb.ConversionException("no such number")
+    def fail_late(session, name, stream=Session.stream):
+        if name == catalog.cache_names()[-1]:
+            raise duckdb.ConversionException("no such number")
+        return stream(session, name)
 
     first, second = sorted(write_job(tmp_path / "job", 2).iterdir())
     stepclock.ingest(first, store := tmp_path / "store.duckdb", run="job", jobs=2)
-    with mock.patch.object(lone, "build_caches", fail_late), pytest.raises(StepclockError, match=r"rank1.*number"):
+    with mock.patch.object(Session, "stream", fail_late), pytest.raises(StepclockError, match=r"rank1.*number"):
         stepclock.ingest(second, store, run="job", jobs=2)
     with duckdb.connect(store, read_only=True) as plain:
         for table in ("_files", "_events", "_kernels"):

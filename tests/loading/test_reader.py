@@ -160,6 +160,12 @@ def test_gzip_gives_its_text_at_any_block_size(monkeypatch, block_bytes):
         assert inflate(data) == (b"".join(parts), False)
 
 
+def test_gzip_whose_last_bytes_hold_several_blocks_is_whole(monkeypatch):
+    monkeypatch.setattr(stream, "BLOCK_BYTES", 16)
+    for size in range(1, 600):
+        assert inflate(gzip.compress(b" " * size)) == (b" " * size, False)
+
+
 def test_gzip_cut_anywhere_gives_the_start_of_its_text():
     text = random_trace(random.Random(0))[0]
     data = gzip.compress(text)

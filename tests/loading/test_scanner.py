@@ -6,6 +6,7 @@ import re
 import shutil
 import struct
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -198,14 +199,16 @@ def test_it_takes_exactly_the_valid_events():
     assert verdicts == {True, False}
 
 
-def test_without_c_it_takes_only_valid_events():
+def test_without_c_it_takes_only_valid_events_and_the_same_with_a_helper():
     rng, counts = random.Random(0), set()
-    taking = ArrayScanner(lambda _: None, chunks.RowPool(20_000))
-    for _ in range(2000):
-        text = damaged(rng, random_events(rng, 3))
-        size, count = taking.scan(0, text + b",\r\n{", 0)
-        assert len(json.loads((b"[%b]" % text[:size]).decode())) == count, text
-        counts.add(count)
+    with ThreadPoolExecutor(1) as helper:
+        alone, helped = (ArrayScanner(lambda _: None, chunks.RowPool(20_000), own) for own in (None, helper))
+        for _ in range(2000):
+            text = damaged(rng, random_events(rng, 3))
+            size, count = alone.scan(0, text + b",\r\n{", 0)
+            assert len(json.loads((b"[%b]" % text[:size]).decode())) == count, text
+            assert helped.scan(0, text + b",\r\n{", 0) == (size, count), text
+            counts.add(count)
     assert counts == {0, 1, 2, 3}
 
 

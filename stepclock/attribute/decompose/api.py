@@ -68,19 +68,17 @@ def decompose(source: Source, *, by: Grouping | None = None, **options: Unpack[O
 
 def split(analysis: Analysis) -> Split:
     session = analysis.session
-    with session.expecting("_kernels"):
-        has_peers = session.column("SELECT count(DISTINCT rank) > 1 FROM _members")[0]
-        session.wait_for("_surroundings")  # which keeps all cores busy
-        with session.expecting(*_FOR_THE_ADVICE, *["_arrivals"] * has_peers):
-            session.wait_for("_final_verdicts")  # all else then waits for `_kernels`, which leaves a core for imports
-            from stepclock.attribute.advise.api import advice_for
+    has_peers = session.column("SELECT count(DISTINCT rank) > 1 FROM _members")[0]
+    with session.expecting(*_FOR_THE_ADVICE, *["_arrivals"] * has_peers):
+        session.wait_for("_phases")  # all else then waits for `_kernels`, which leaves a core for imports
+        from stepclock.attribute.advise.api import advice_for
 
-            analysis.require_work()
-            try:  # first, since most of it need not wait for the sweep
-                advice, failures = advice_for(analysis, next_queries=[_RANK_SPLIT, *map(_sql, _MEANS)]), []
-            except StepclockError as error:  # as when its replay does not fit in memory; the split stands without it
-                advice, failures = None, [Notice("no_advice", f"there is no advice: {error}")]
-            return _split(analysis, advice, failures)
+        analysis.require_work()
+        try:  # first, since most of it need not wait for the sweep
+            advice, failures = advice_for(analysis, next_queries=[_RANK_SPLIT, *map(_sql, _MEANS)]), []
+        except StepclockError as error:  # as when its replay does not fit in memory; the split stands without it
+            advice, failures = None, [Notice("no_advice", f"there is no advice: {error}")]
+        return _split(analysis, advice, failures)
 
 
 def _split(analysis: Analysis, advice: Advice | None, failures: list[Notice]) -> Split:

@@ -54,7 +54,7 @@ class Edit:
 def apply(
     edits: Sequence[Edit], timeline: Timeline, waits: HostWaits, pace: Pace, layers: Sequence[Spans] = ()
 ) -> tuple[Pace, float]:
-    """The pace after the edits, and the most hidden work on one stream. `layers` shorten the host's work further."""
+    """The pace after the edits, and the most hidden work on one stream. `layers` are those of `pace.host`."""
     work, host, syncs = (_combined(edits, part, timeline.trace_id) for part in ("work", "host", "syncs"))
     rows, is_found = find(timeline.work.event_id, work["event_id"])
 
@@ -80,7 +80,7 @@ def apply(
         latency=pace.latency,
         gap=np.where(flagged("is_graphed"), np.minimum(pace.gap, 0), pace.gap),
         is_absent=pace.is_absent | is_gone | is_hidden,
-        host=HostClock(waits, [cuts, *layers]),
+        host=HostClock(waits, [cuts, *layers]) if len(start) else pace.host,
         is_skipped=pace.is_skipped | np.isin(waits.event_id, syncs["event_id"]),
     ), float(hidden_ns)
 

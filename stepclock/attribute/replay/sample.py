@@ -59,6 +59,7 @@ class Sample:
         for timeline in timelines(self._session, self._spans, _step_columns(self.steps), meets=has_peers):
             opens, closes = (float(at_ns - timeline.origin_ns) for at_ns in self._spans[timeline.trace_id])
             laps.append(lap_of(timeline, opens, closes) if self._repeats else Lap.once(timeline, opens, closes))
+        self._paces: dict[tuple[object, ...], list[tuple[Pace, list[Spans]]]] = {}
         self._job = Job([lap.timeline for lap in laps], Room.of(analysis))
         self._traces = [
             _SampledTrace(trace, lap, pace, by_trace[lap.timeline.trace_id], reaches_end)
@@ -78,15 +79,8 @@ class Sample:
         Of two durations for one piece of work, the shorter counts. Hidden work still takes turns on its own stream,
         so the step is no shorter than that. `least_overhead` is the `least_share` of `Overhead.on_host`.
         """
-        if event_cost_ns:
-            edited = [
-                trace.edited(
-                    edits, cost.off_gpu(trace.pace, event_cost_ns), [cost.on_host(event_cost_ns, least_overhead)]
-                )
-                for trace, cost in zip(self._traces, self._overheads, strict=True)
-            ]
-        else:
-            edited = [trace.edited(edits, trace.pace, []) for trace in self._traces]
+        unedited = self._unprofiled(event_cost_ns or {}, least_overhead)
+        edited = [trace.edited(edits, *own) for trace, own in zip(self._traces, unedited, strict=True)]
         paces = [pace for pace, _ in edited]
         if self._repeats:
             total = period(self._job, [trace.lap for trace in self._traces], paces)
@@ -117,6 +111,18 @@ class Sample:
         slow = ranks.pop(rank, None)
         return straggler.like_the_others(self._session, slow, list(ranks.values())) if slow and ranks else Edit()
 
+    def _unprofiled(self, costs: EventCosts, least_overhead: float) -> list[tuple[Pace, list[Spans]]]:
+        """Each trace's pace less the profiler's cost, and that cost on the host. Many edits share a few of these."""
+        if not costs:
+            return [(trace.pace, []) for trace in self._traces]
+        if (key := (*costs.items(), least_overhead)) not in self._paces:
+            self._paces[key] = []
+            for trace, cost in zip(self._traces, self._overheads, strict=True):
+                on_host = [cost.on_host(costs, least_overhead)]
+                pace = replace(cost.off_gpu(trace.pace, costs), host=trace.clock(on_host))
+                self._paces[key].append((pace, on_host))
+        return self._paces[key]
+
     @cached_property
     def _overheads(self) -> list[Overhead]:
         spans = span_parameters(self._spans)
@@ -142,9 +148,12 @@ class _SampledTrace:
         self.pace = replace(
             measured,
             is_absent=lap.is_earlier,
-            host=HostClock(self._waits, [self._outside]),
+            host=self.clock([]),
             is_skipped=self._closing_syncs(opens, closes) if reaches_end else measured.is_skipped,
         )
+
+    def clock(self, overhead: list[Spans]) -> HostClock:
+        return HostClock(self._waits, [self._outside, *overhead])
 
     def edited(self, edits: Sequence[Edit], pace: Pace, overhead: list[Spans]) -> tuple[Pace, float]:
         """The pace after the edits, and the most hidden work on one stream."""
@@ -154,7 +163,7 @@ class _SampledTrace:
         return self._waits.event_id[self.pace.is_skipped]
 
     def working_ns(self, overhead: list[Spans]) -> float:
-        clock = HostClock(self._waits, [self._outside, *overhead])
+        clock = self.clock(overhead)
         return float(clock.working(np.array([self.lap.timeline.begins]), np.array([self.lap.closes]))[0])
 
     def busy_ns(self) -> list[float]:

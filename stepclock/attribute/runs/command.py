@@ -1,14 +1,18 @@
 from __future__ import annotations
 
+import shlex
+import sys
 from typing import TYPE_CHECKING
 
 import click
 
 from stepclock.cli.options import LOADING, loading, source_argument, trace_options
-from stepclock.cli.output import emit, format_option
+from stepclock.cli.output import emit, format_option, warn
+from stepclock.render.text import plural, printable
 
 if TYPE_CHECKING:
     from stepclock.attribute.options import LoadOptions, Options
+    from stepclock.attribute.runs.api import Ingested
 
 
 @click.command()
@@ -27,7 +31,20 @@ def ingest(traces: tuple[str, ...], db: str, scheduler: str | None, output_forma
 
     with loading(options):
         result = api.ingest.result(traces, db, scheduler=scheduler, **options)
-    emit(result, output_format, f"{__package__}.terminal:draw_ingest")
+    if output_format == "table":
+        _print_ingested(result)
+    else:
+        emit(result, output_format)
+
+
+def _print_ingested(result: Ingested) -> None:
+    """Two lines are not worth the import of what draws tables."""
+    warn(result.warnings)
+    (run,), db = result.rows, result.db
+    contents = f"{plural(run['ranks'], 'rank')}, {plural(run['traces'], 'file')}, {plural(run['events'], 'event')}"
+    state = "is now" if result.changed else "was already"
+    click.secho(printable(f"Run {run['run']} {state} in {db}: {contents}."), sys.stdout, bold=True)
+    click.echo(printable(f"Next: {shlex.join(['stepclock', 'decompose', db, '--run', run['run']])}"), sys.stdout)
 
 
 @click.command()

@@ -1,23 +1,11 @@
 """Runs, for the terminal."""
 
-import shlex
-
 from rich.console import Console
 
-from stepclock.attribute.runs.api import Ingested
 from stepclock.base.results import Result, Row
 from stepclock.render.palette import BUCKETS
 from stepclock.render.terminal import table
-from stepclock.render.text import MISSING, ms, percent, plural, printable
-
-
-def draw_ingest(out: Console, result: Ingested) -> None:
-    (run,) = result.rows
-    db = result.db
-    contents = f"{plural(run['ranks'], 'rank')}, {plural(run['traces'], 'file')}, {plural(run['events'], 'event')}"
-    state = "is now" if result.changed else "was already"
-    out.print(printable(f"Run {run['run']} {state} in {db}: {contents}."), style="bold", soft_wrap=True)
-    out.print(printable(f"Next: {shlex.join(['stepclock', 'decompose', db, '--run', run['run']])}"), soft_wrap=True)
+from stepclock.render.text import MISSING, ms, percent
 
 
 def draw_runs(out: Console, result: Result) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from stepclock.attribute.replay.edit import Edit, apply
 from stepclock.attribute.replay.fetch import WHOLE, Columns, fetch_columns, fetch_steps, find, of_trace, timelines
-from stepclock.attribute.replay.host import Spans
+from stepclock.attribute.replay.host import HostClock, Spans
 from stepclock.attribute.replay.job import Job, Replay
 from stepclock.attribute.replay.memory import Room
 from stepclock.attribute.replay.straggler import RankSample, like_the_others
@@ -73,6 +73,7 @@ def _changed(
             times = np.concatenate([work.launch, work.end, calls.start, calls.end, steps.opens, steps.closes])
             times = times[np.isfinite(times)]
             faster_host = [Spans(times.min(keepdims=True), times.max(keepdims=True), np.array([1 / change.factor]))]
+            pace = replace(pace, host=HostClock(trace.host_waits, faster_host))
     if edits or faster_host:
         pace, _ = apply(edits, trace.timeline, trace.host_waits, pace, faster_host)
     factors = np.array([1.0, *(change.factor for change in changes)])[applies]
