@@ -84,7 +84,7 @@ class TextBlocks:
                     member = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
                 try:
                     text = member.decompress(block, BLOCK_BYTES)  # more would leave the cache before it is scanned
-                except igzip_lib.IsalError as error:
+                except igzip_lib.IsalError as error:  # type: ignore[misc]  # its stub has the wrong type
                     raise Unreadable(f"is corrupt: its gzip data is damaged ({error})") from error
                 block = member.unused_data
                 inflated += len(text)
