@@ -23,7 +23,7 @@ class PageRun:
     _results: dict[object, Result] = field(default_factory=dict)
 
     def result(self, compute: Callable[..., Typed], **arguments: Any) -> Typed:
-        """That of a report on this run, computed once however many sections ask."""
+        """That of a report on this run, computed once however many sections ask. It stays in memory to the end."""
         if (key := (compute, *arguments.items())) not in self._results:
             self._results[key] = compute(self.analysis, **arguments)
         return cast(Typed, self._results[key])

@@ -68,7 +68,7 @@ def _step_bars(steps: Result) -> Figure:
 def add_model(section: Section, run: PageRun) -> None:
     section.summary = "Each instant counts once, for the work that holds it, so these add up to the wall clock."
     section.blocks = [_categories(run.result(split_by, by="category"), run.unit)]
-    ops, layers, sources = (run.result(split_by, by=by) for by in ("op", "layer", "source"))
+    ops, layers, sources = (split_by(run.analysis, by) for by in ("op", "layer", "source"))
     if not _has_no_groups(ops):
         section.blocks += [_phases(run.result(split_by, by="phase").means, run.unit), _ops(ops.means, run.unit)]
     elif not is_mostly_unmatched(ops.graphs):

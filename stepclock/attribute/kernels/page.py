@@ -7,7 +7,7 @@ from stepclock.render.text import ms, plural, unclassified
 
 
 def add_kernels(section: Section, run: PageRun) -> None:
-    result = run.result(kernels.result)
+    result = kernels.result(run.analysis)
     calls, total_ns = (sum(row[column] for row in result.rows) for column in ("calls", "total_ns"))
     section.summary = (
         f"{plural(calls, 'call')} take {ms(total_ns)} ms, summed over steps and ranks. "

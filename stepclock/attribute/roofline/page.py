@@ -21,7 +21,7 @@ _FAMILIES = {
 
 
 def add_roofline(section: Section, run: PageRun) -> None:
-    result = run.result(roofline.result, peak_tflops=run.peak_tflops, **run.roofs)
+    result = roofline.result(run.analysis, peak_tflops=run.peak_tflops, **run.roofs)
     section.notes = run.own_warnings(result)
     if not result.rows:
         return  # its warning says why
