@@ -13,7 +13,7 @@ _MOST_BARS = 10
 
 
 def add_comm(section: Section, run: PageRun) -> None:
-    result = run.result(comm.result)
+    result = comm.result(run.analysis)
     section.summary, section.notes = verdict(result), run.own_warnings(result)
     if not result.rows:
         return

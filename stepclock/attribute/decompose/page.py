@@ -19,7 +19,7 @@ _PHASES = ("forward", "recompute", "backward", "optimizer", None, "idle")
 
 
 def add_steps(section: Section, run: PageRun) -> None:
-    steps, ranks = run.result(split_by, by="step"), run.result(split).rank_means
+    steps, ranks = split_by(run.analysis, "step"), run.result(split).rank_means
     if len(steps.rows) == 1:
         section.summary = "One step of one rank has nothing to be compared with."
         return
@@ -67,10 +67,10 @@ def _step_bars(steps: Result) -> Figure:
 
 def add_model(section: Section, run: PageRun) -> None:
     section.summary = "Each instant counts once, for the work that holds it, so these add up to the wall clock."
-    section.blocks = [_categories(run.result(split_by, by="category"), run.unit)]
+    section.blocks = [_categories(split_by(run.analysis, "category"), run.unit)]
     ops, layers, sources = (split_by(run.analysis, by) for by in ("op", "layer", "source"))
     if not _has_no_groups(ops):
-        section.blocks += [_phases(run.result(split_by, by="phase").means, run.unit), _ops(ops.means, run.unit)]
+        section.blocks += [_phases(split_by(run.analysis, "phase").means, run.unit), _ops(ops.means, run.unit)]
     elif not is_mostly_unmatched(ops.graphs):
         section.notes = [f"Phases and ops need the host's events: {run.analysis.how_to_record('host_ops')}."]
     if layers.layers:

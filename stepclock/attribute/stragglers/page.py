@@ -8,7 +8,7 @@ from stepclock.render.html.blocks import Column, Figure, Section, Spec, Table
 
 
 def add_stragglers(section: Section, run: PageRun) -> None:
-    result = run.result(stragglers.result)
+    result = stragglers.result(run.analysis)
     section.notes = run.own_warnings(result)
     if result.ranks < 2:
         return  # its warning says why
