@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Unpack
 
 from stepclock.attribute.analysis import Analysis, Source, as_paths, opened
@@ -38,7 +39,7 @@ def ingest(
 ) -> Ingested:
     """Load traces into a .duckdb file or a Parquet store, as one run. Returns its row of the view `runs`."""
     check_names(options, LoadOptions.__optional_keys__)
-    loader = loader_for(options).telling(_import_advice_once_read)
+    loader = loader_for(options).telling(partial(_import_advice_once_read, db))
 
     def describe(run: Run, session: Session | None = None) -> Description:
         reading = Options(run=run.run, jobs=options.get("jobs"), memory_limit=options.get("memory_limit"))
@@ -55,9 +56,9 @@ def ingest(
     return Ingested(**vars(row), db=str(db), changed=changed)
 
 
-def _import_advice_once_read(done: int, total: int) -> None:
-    """For the summary. Reading keeps all cores busy up to its last byte, and a lull follows."""
-    if done == total:
+def _import_advice_once_read(db: PathLike, done: int, total: int) -> None:
+    """For a database's summary. Reading keeps all cores busy up to its last byte, and a lull follows."""
+    if done == total and not is_parquet_location(db):
         import_meanwhile("stepclock.attribute.advise.api")
 
 
