@@ -132,20 +132,20 @@ class Loader:
         if len(found.candidates) == 1 and self._reads_on_threads:
             run, has_read, previewed = self._add_lone_file(found, name, writer, scratch, preview)
         else:
-            (run, has_read), previewed = self._add_batches(found, writer, scratch), None
+            run, has_read, previewed = self._add_batches(found, writer, scratch)
         run, changed = commit_run(writer, name, run)
         if previewed and previewed.summary:
             writer.add_summary(run, previewed.summary)
         return Stored(run, changed or has_read or writer.has_renewed, previewed)
 
-    def _add_batches(self, found: Found, writer: DatabaseWriter, scratch: Path) -> tuple[Run, bool]:
+    def _add_batches(self, found: Found, writer: DatabaseWriter, scratch: Path) -> Stored:
         def keep(done: Done) -> None:
             writer.add_traces(staged_in(done.outcomes))
             shutil.rmtree(str(done.folder))
 
         work = partial(Task.stage, scratch=scratch, stored=writer.files())
         writer.prepare()
-        return self._load(found, work, keep)
+        return Stored(*self._load(found, work, keep))
 
     def _add_lone_file(
         self, found: Found, name: str | None, writer: DatabaseWriter, scratch: Path, preview: Preview | None

@@ -53,7 +53,7 @@ def is_parquet_location(location: PathLike) -> bool:
 
 
 def _tables() -> list[str]:
-    return ["_events", *catalog.cache_stamps()]
+    return ["_events", *catalog.cache_names()]
 
 
 def _publish_or_mend(content: bytes | Path, target: Path) -> None:

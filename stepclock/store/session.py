@@ -94,7 +94,7 @@ class Session:
     @contextmanager
     def expecting(self, *names: str, queries: Collection[str] = ()) -> Iterator[None]:
         """A hint that the block will need these names, and ask these queries once. Spare cores start on them."""
-        if self._at_once == 1:
+        if not self.is_side_by_side:
             yield
             return
         with self._side_by_side() as background:
@@ -124,7 +124,7 @@ class Session:
 
     def offer_as_temporary(self, names: Iterable[str]) -> None:
         """Lets a user's query say `temp.kernels` wherever the views lie. They must be defined."""
-        for name in names if self._at_once > 1 else ():
+        for name in names if self.is_side_by_side else ():
             self.connection.execute(f"CREATE OR REPLACE TEMP VIEW {name} AS FROM memory.main.{name}")
 
     def forget(self) -> None:
@@ -150,8 +150,8 @@ class Session:
         self._carry_out(self._plan(names))
 
     def _carry_out(self, plan: Plan) -> None:
-        tables = sum(bool(own) and not _is_quick(name) for name, own in plan.needs.items())
-        if self._at_once > 1 and (tables > 1 or not self._under_way().isdisjoint(plan.needs)):
+        tables = sum(bool(own) and _kind(name) == "TABLE" for name, own in plan.needs.items())
+        if self.is_side_by_side and (tables > 1 or not self._under_way().isdisjoint(plan.needs)):
             with self._side_by_side() as background:
                 background.start(*plan)
                 background.wait_for(plan.needs)
@@ -208,7 +208,7 @@ class Session:
 
     def _create(self, connection: Connection, name: str, kind: str, body: str) -> None:
         options = " WITH (DEFER_BINDING)" if kind == "VIEW" else ""  # each query that uses a view binds it anyway
-        connection.execute(f"CREATE {'TEMP ' * (self._at_once == 1)}{kind} {name}{options}{body}")
+        connection.execute(f"CREATE {'' if self.is_side_by_side else 'TEMP '}{kind} {name}{options}{body}")
         self._defined[name] = kind
 
     def _forget_users_of(self, names: Iterable[str]) -> None:
@@ -224,7 +224,7 @@ class Session:
         self._drop(users(list(self._defined)))  # a copy, since other threads add to it
 
     def _drop(self, names: list[str]) -> None:
-        database = "temp" if self._at_once == 1 else "memory"
+        database = "memory" if self.is_side_by_side else "temp"
         for name in reversed(names):
             self.connection.execute(f"DROP {self._defined.pop(name)} {database}.main.{name}")
 
@@ -278,10 +278,6 @@ def _kind(name: str) -> str:
 def _all_needs(name_or_sql: str) -> frozenset[str]:
     names = [name_or_sql] if name_or_sql in catalog.definitions() else catalog.mentioned(name_or_sql)
     return frozenset().union(*map(catalog.closure, names))
-
-
-def _is_quick(name: str) -> bool:
-    return name in catalog.definitions() and _kind(name) != "TABLE"
 
 
 def fetch(cursor: Connection) -> Result:

@@ -42,10 +42,7 @@ def sampling(analysis: Analysis, hardware: HardwareSource | None) -> Iterator[Sa
     with sampled(analysis, choice.steps, hardware), analysis.session.expecting("_sampled_work"):
         sample = Sample(analysis, choice)
         syncs = [{"trace_id": trace_id, "event_id": event_id} for trace_id, event_id in sample.closing_syncs]
-        with (
-            analysis.session.overriding({"_closing_syncs": _table(syncs, "trace_id BIGINT, event_id BIGINT")}),
-            analysis.session.expecting("_sampled_traits"),
-        ):
+        with analysis.session.overriding({"_closing_syncs": _table(syncs, "trace_id BIGINT, event_id BIGINT")}):
             yield sample
 
 
