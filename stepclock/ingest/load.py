@@ -153,7 +153,7 @@ class Loader:
         staged: list[StagedTrace] = []
         writer.prepare_for_adding()
         with ExitStack() as stack:
-            coming = ComingSession(self.resources, scratch, stack)
+            coming = ComingSession(self.resources, scratch, stack, busy_cores=1)  # the writer's
             work = partial(Task.stage, scratch=scratch, stored=writer.files(), with_caches=False)
             loader = self.telling(coming.on_progress)
             run, has_read = loader._load(found, work, lambda done: staged.extend(staged_in(done.outcomes)))

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -16,8 +17,10 @@ from stepclock.store.staged import StagedSession, StagedTrace
 class ComingSession:
     """With a core to spare, another thread does all that needs no trace. It is closed with `stack`."""
 
-    def __init__(self, resources: Resources, scratch: Path, stack: ExitStack) -> None:
+    def __init__(self, resources: Resources, scratch: Path, stack: ExitStack, *, busy_cores: int = 0) -> None:
+        """Other work will keep `busy_cores` busy beside it. To split a query over those too only costs time."""
         self._resources, self._scratch = resources, scratch
+        self._for_queries = replace(resources, jobs=resources.jobs - busy_cores)
         self._connections = stack.enter_context(unless_ending(ExitStack()))
         self._pool = stack.enter_context(ThreadPoolExecutor(1))
         self._prepared = self._pool.submit(self._connect) if resources.jobs > 1 else None
@@ -37,7 +40,7 @@ class ComingSession:
         return StagedSession(self._connections.enter_context(connect(self._resources, self._scratch))).on(traces, run)
 
     def _connect(self) -> StagedSession:
-        connection = self._connections.enter_context(connect_for_scratch(self._resources, self._scratch))
+        connection = self._connections.enter_context(connect_for_scratch(self._for_queries, self._scratch))
         import_module("numpy")  # which the reader needs once it has hashed its file
         return StagedSession(connection, self._resources.jobs)
 

@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-CHUNK_EVENTS = 400_000  # 35 MB of rows
+CHUNK_EVENTS = 1_000_000  # 88 MB of rows. To plan a chunk takes as long as to write 100,000 events
 CHUNK_TEXT_BYTES = 8 << 20  # of templates
 SCANNED_BYTES = 1 << 19  # of text at a time, so that a scanner soon takes over again after a fault
 LIFTED = ("ts_ns", "dur_ns", "pid", "tid", "a", "b", "c", "d")  # as in scanner.c

@@ -49,8 +49,7 @@ class Writer:
         self._pool = pool
         self._with_args = first.with_args
         self._most_waiting = first.threads - 1  # each chunk holds memory
-        # A chunk takes as long to plan as 100,000 events do to write. So where none waits, it is twice as large.
-        self._rows = RowPool(chunks.CHUNK_EVENTS * (1 if self._most_waiting else 2))
+        self._rows = RowPool(chunks.CHUNK_EVENTS)
         self._pending: deque[Future[None]] = deque()
         self._connection, self._folder = first.connection, first.scratch / "scanned"
         self._tables = {name: SharedTable(self._folder / name) for name in APART}
