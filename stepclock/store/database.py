@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,8 @@ from stepclock.store.session import Session
 from stepclock.store.staged import StagedTables, StagedTrace
 from stepclock.store.stored_views import create_early_views, create_unbound_views, create_views, hide_functions
 
+_sql = catalog.sql_beside(__file__)
+
 # The file format of DuckDB 1.4, the oldest that is to read it. Small blocks keep a small store small.
 _WRITE_OPTIONS = "STORAGE_VERSION 'v1.4.0', BLOCK_SIZE 65536"
 _EVENTS_AT_ONCE = 1_000_000  # in the traces whose caches are rebuilt together
@@ -38,8 +40,8 @@ class DatabaseWriter:
         self._scratch = scratch
         self._memory_bytes = resources.memory_bytes
         self._is_new = self._was_blank = False
-        self._is_bare = False  # it has no caches or views yet
-        self._early_views: set[str] = set()  # those that it has all the same
+        self._is_bare = False  # it has no views or stamps yet
+        self._early_views: set[str] = set()  # the views that it has all the same
         self._backlog = Backlog()
         self.has_renewed = False  # the file's format, caches or views
 
@@ -85,10 +87,11 @@ class DatabaseWriter:
             self._path.unlink()
 
     def prepare(self) -> None:
-        """A hint that `add_traces` will follow. A new database meanwhile plans its caches and views, for a second."""
+        """A hint that `add_traces` will follow. A new database meanwhile writes its views, for half a second."""
         if self._is_bare:
             self._is_bare = False
-            self._backlog.add(partial(self._refresh, FORMAT_VERSION, {}))
+            for job in (self._connection.begin, self._write_views, self._connection.commit):
+                self._backlog.add(job)
 
     def prepare_for_adding(self) -> None:
         """A hint that `adding` may follow. A new database meanwhile writes the views that need no cache."""
@@ -139,23 +142,19 @@ class DatabaseWriter:
 
     @contextmanager
     def adding(self, traces: list[StagedTrace], session: Session) -> Iterator[None]:
-        """Adds new traces, with the caches that a session on them builds first. The writing goes on during the block.
-
-        A new database takes its caches' columns from these, which spares planning them.
-        """
+        """Adds new traces, with the caches that a session on them builds first. The writing goes on during the block."""
         self._backlog.add(self._connection.begin)
         try:
             for table in APART:
                 self._backlog.add(partial(self._insert, table, traces))
             self._backlog.add(partial(self._insert_files, traces))
+            if self._is_bare:  # while it would else wait for the caches
+                self._is_bare = False
+                self._backlog.add(self._write_views)
             with session.expecting(*catalog.cache_names()):
                 for name in catalog.cache_names():
-                    self._backlog.add(partial(self._insert_stream, name, session.stream(name), is_new=self._is_bare))
+                    self._backlog.add(partial(self._insert_stream, name, session.stream(name)))
             self._backlog.add(self._connection.commit)
-            if self._is_bare:  # a load that is killed before this leaves no stamps, so the next one renews all
-                self._is_bare = False
-                for job in (self._connection.begin, partial(self._write_views, []), self._connection.commit):
-                    self._backlog.add(job)
             yield
         except BaseException:
             self._roll_back()
@@ -165,10 +164,9 @@ class DatabaseWriter:
     def _insert(self, table: str, traces: list[StagedTrace]) -> None:
         self._connection.execute(f"INSERT INTO store.main.{table} FROM {StagedTables(traces).scan(table)}")
 
-    def _insert_stream(self, table: str, stream: object, *, is_new: bool) -> None:
-        write = f"CREATE TABLE store.main.{table} AS" if is_new else f"INSERT INTO store.main.{table}"
+    def _insert_stream(self, table: str, stream: object) -> None:
         self._connection.register("stream", stream)
-        self._connection.execute(f"{write} FROM temp.main.stream")
+        self._connection.execute(f"INSERT INTO store.main.{table} FROM temp.main.stream")
         self._connection.unregister("stream")
 
     def _insert_files(self, traces: list[StagedTrace]) -> None:
@@ -203,6 +201,7 @@ class DatabaseWriter:
             for definition in catalog.definitions().values():
                 if definition.kind == "fact":
                     self._connection.execute(f"CREATE TABLE store.main.{definition.name}{definition.body}")
+            self._connection.execute(_sql("empty_caches"))
 
     def _refresh(self, version: int, stamps: dict[str, str]) -> None:
         """Bring the stored facts, caches and views up to today's, in one transaction."""
@@ -213,7 +212,7 @@ class DatabaseWriter:
         stale = [name for name in catalog.cache_stamps() if stamps.get(name) != current[name]]
         with self._transaction():
             connection = self._connection
-            users_macros = [] if self._was_blank else self._drop_views()
+            users_macros = self._drop_views()
             for name in {*stale, *(name for name in stamps.keys() - current.keys() if name.startswith("_"))}:
                 connection.execute(f"DROP TABLE IF EXISTS store.main.{identifier(name)}")
             if version == 1:
@@ -225,7 +224,7 @@ class DatabaseWriter:
         with self._transaction(), self._in_store() as connection:
             self._early_views = create_early_views(connection, catalog.stored_views())
 
-    def _write_views(self, users_macros: list[str]) -> None:
+    def _write_views(self, users_macros: Sequence[str] = ()) -> None:
         """And the stamps, so the caches must be today's."""
         connection, stamps = self._connection, _current_stamps()
         create = create_unbound_views if hide_functions(connection, users_macros) else create_views

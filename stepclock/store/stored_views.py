@@ -1,17 +1,17 @@
 """Writes the views that a database keeps for the plain `duckdb` shell."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from stepclock.queries.catalog import SPLICE, Definition, cache_names, closure, mentioned
 from stepclock.store.engine import Connection, identifier
 from stepclock.store.splices import default_body
 
 
-def hide_functions(connection: Connection, macros: list[str]) -> bool:
+def hide_functions(connection: Connection, macros: Sequence[str]) -> bool:
     """Whether any has the name of one of DuckDB's functions. To be asked while their database is not in use."""
     query = "FROM duckdb_functions() WHERE internal AND list_contains(?, lower(function_name))"
-    return bool(macros and connection.execute(query, [macros]).fetchall())
+    return bool(macros and connection.execute(query, [list(macros)]).fetchall())
 
 
 def create_early_views(connection: Connection, views: list[Definition]) -> set[str]:

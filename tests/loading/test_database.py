@@ -133,3 +133,14 @@ def test_a_path_is_only_a_path(job, tmp_path, name):
     stepclock.ingest(job, tmp_path / name, run="again")
     assert compute_us(tmp_path / name, run="again") == whole_job()
     assert {*tmp_path.rglob("*"), tmp_path} == {tmp_path / name, *(tmp_path / name).parents} - {*tmp_path.parents}
+
+
+def test_a_new_database_has_the_columns_that_its_caches_are_computed_with(db, job):
+    """After a change to a cache's columns, make the same in store/empty_caches.sql."""
+    with duckdb.connect(db, read_only=True) as stored, stepclock.load(job) as run:
+        run.session.define(*catalog.cache_names())
+        for name in catalog.cache_names():
+            declared, computed = (
+                own.execute(f"DESCRIBE {name}").fetchall() for own in (stored, run.session.connection)
+            )
+            assert declared == computed, name
