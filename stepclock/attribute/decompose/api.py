@@ -16,6 +16,7 @@ from stepclock.attribute.places.graphs import graph_share, graph_warnings, is_mo
 from stepclock.attribute.places.layers import layer_counts, layer_outliers, layer_warnings
 from stepclock.attribute.places.sources import forward_classes
 from stepclock.base.errors import StepclockError
+from stepclock.base.imports import import_expected
 from stepclock.base.results import Result, Row, returns_frame
 from stepclock.base.warnings import Notice
 from stepclock.ingest.formats.format import Recordable
@@ -69,10 +70,12 @@ def decompose(source: Source, *, by: Grouping | None = None, **options: Unpack[O
 def split(analysis: Analysis) -> Split:
     session = analysis.session
     has_peers = session.column("SELECT count(DISTINCT rank) > 1 FROM _members")[0]
-    with session.expecting(*_FOR_THE_ADVICE, *["_arrivals"] * has_peers):
-        session.wait_for("_phases")  # all else then waits for `_kernels`, which leaves a core for imports
+    with session.expecting(*_FOR_THE_ADVICE, *["_arrivals"] * has_peers, *["_costs_of"] * analysis.has_shapes):
+        # All else then waits for one statement after another, up to `_kernels`. That leaves a core for imports.
+        session.wait_for("_surroundings")
         from stepclock.attribute.advise.api import advice_for
 
+        import_expected()
         analysis.require_work()
         try:  # first, since most of it need not wait for the sweep
             advice, failures = advice_for(analysis, next_queries=[_RANK_SPLIT, *map(_sql, _MEANS)]), []

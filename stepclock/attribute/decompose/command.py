@@ -4,12 +4,15 @@ from typing import TYPE_CHECKING
 
 import click
 
+from stepclock.base.imports import expect_import
 from stepclock.cli.options import loading, source_argument, trace_options
 from stepclock.cli.output import emit, format_option
 
 if TYPE_CHECKING:
     from stepclock.attribute.decompose.api import Grouping
     from stepclock.attribute.options import Options
+
+_TERMINAL = f"{__package__}.terminal"
 
 
 @click.command()
@@ -29,6 +32,8 @@ def decompose(source: tuple[str, ...], by: Grouping | None, output_format: str, 
     """
     from stepclock.attribute.decompose import api
 
+    if output_format == "table":
+        expect_import(_TERMINAL)
     with loading(options):
         result = api.decompose.result(source, by=by, **options)
-    emit(result, output_format, f"{__package__}.terminal:draw")
+    emit(result, output_format, f"{_TERMINAL}:draw")
