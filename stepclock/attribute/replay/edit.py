@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stepclock.attribute.replay.fetch import Columns, find
-from stepclock.attribute.replay.host import HostClock, Spans
+from stepclock.attribute.replay.host import Spans
 from stepclock.attribute.replay.timeline import NONE, Flags, Timeline
 from stepclock.attribute.replay.trace import Pace
 from stepclock.attribute.replay.waits import HostWaits
@@ -51,10 +51,10 @@ class Edit:
             object.__setattr__(self, part, _as_columns(getattr(self, part), {"trace_id": (np.int64, None), **columns}))
 
 
-def apply(
-    edits: Sequence[Edit], timeline: Timeline, waits: HostWaits, pace: Pace, layers: Sequence[Spans] = ()
-) -> tuple[Pace, float]:
-    """The pace after the edits, and the most hidden work on one stream. `layers` are those of `pace.host`."""
+def apply(edits: Sequence[Edit], timeline: Timeline, waits: HostWaits, pace: Pace) -> tuple[Pace, float]:
+    """The pace after the edits, and the most hidden work on one stream."""
+    if not edits:
+        return pace, 0
     work, host, syncs = (_combined(edits, part, timeline.trace_id) for part in ("work", "host", "syncs"))
     rows, is_found = find(timeline.work.event_id, work["event_id"])
 
@@ -80,14 +80,14 @@ def apply(
         latency=pace.latency,
         gap=np.where(flagged("is_graphed"), np.minimum(pace.gap, 0), pace.gap),
         is_absent=pace.is_absent | is_gone | is_hidden,
-        host=HostClock(waits, [cuts, *layers]) if len(start) else pace.host,
+        host=pace.host.shortened(cuts),
         is_skipped=pace.is_skipped | np.isin(waits.event_id, syncs["event_id"]),
     ), float(hidden_ns)
 
 
 def _combined(edits: Sequence[Edit], part: str, trace_id: int) -> Columns:
     """One trace's rows of one part of all the edits."""
-    tables = [getattr(edit, part) for edit in edits or [Edit()]]
+    tables = [getattr(edit, part) for edit in edits]
     own = [table["trace_id"] == trace_id for table in tables]
     return {
         name: np.concatenate([table[name][rows] for table, rows in zip(tables, own, strict=True)])

@@ -1,11 +1,11 @@
 """The host's clock after its work is made shorter. Its waits for the GPU are left to the graph."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from stepclock.attribute.replay.timeline import Places, Times
+from stepclock.attribute.replay.timeline import Flags, Places, Times
 from stepclock.attribute.replay.waits import HostWaits
 
 _FAR_NS = 2.0**52  # beyond any trace, and still exact as a float
@@ -21,20 +21,31 @@ class Spans:
 
 
 class HostClock:
-    def __init__(self, waits: HostWaits, layers: Sequence[Spans] = ()) -> None:
-        """The shares of several `layers` multiply."""
-        wait_ends = waits.resume - waits.cost
-        bounds = [waits.arrival, wait_ends, *(times for spans in layers for times in (spans.start, spans.end))]
-        self._edges = np.unique(np.concatenate([*bounds, [_FAR_NS]]))  # between two of them, nothing changes
-        cells, widths = self._edges[:-1], np.diff(self._edges)
-        is_waiting = np.searchsorted(waits.arrival, cells, "right") > np.searchsorted(wait_ends, cells, "right")
-        kept = np.ones(len(cells))
-        for spans in layers:
-            first, after = np.searchsorted(self._edges, spans.start), np.searchsorted(self._edges, spans.end)
-            least = least_covering(len(cells), first, after, spans.kept)
-            kept *= np.where(np.isinf(least), 1, least)
+    def __init__(self, edges: Times, is_waiting: Flags, kept: Times) -> None:
+        """Nothing changes between two `edges`. The other two have a value for each such cell."""
+        self._edges, self._is_waiting, self._kept = edges, is_waiting, kept
+        widths = np.diff(edges)
         self._saved = np.append(0, np.cumsum(np.where(is_waiting, 0, widths * (1 - kept))))
         self._waited = np.append(0, np.cumsum(np.where(is_waiting, widths, 0)))
+
+    @classmethod
+    def measured(cls, waits: HostWaits) -> Self:
+        wait_ends = waits.resume - waits.cost
+        edges = np.unique(np.concatenate([waits.arrival, wait_ends, [_FAR_NS]]))
+        cells = edges[:-1]
+        is_waiting = np.searchsorted(waits.arrival, cells, "right") > np.searchsorted(wait_ends, cells, "right")
+        return cls(edges, is_waiting, np.ones(len(cells)))
+
+    def shortened(self, spans: Spans) -> Self:
+        """Their shares multiply with those that it has."""
+        if not len(spans.start):
+            return self
+        edges = np.unique(np.concatenate([self._edges, spans.start, spans.end]))
+        old_cell = np.searchsorted(self._edges, edges[:-1], "right")  # with one more before them all, and one after
+        first, after = np.searchsorted(edges, spans.start), np.searchsorted(edges, spans.end)
+        least = least_covering(len(old_cell), first, after, spans.kept)
+        kept = np.concatenate([[1], self._kept, [1]])[old_cell] * np.where(np.isinf(least), 1, least)
+        return type(self)(edges, np.concatenate([[False], self._is_waiting, [False]])[old_cell], kept)
 
     def reading(self, measured: Times) -> Times:
         """When the host would reach these measured times, if each wait took as long as it did."""

@@ -20,7 +20,7 @@ from stepclock.attribute.replay.fetch import (
     span_parameters,
     timelines,
 )
-from stepclock.attribute.replay.host import HostClock, Spans
+from stepclock.attribute.replay.host import Spans
 from stepclock.attribute.replay.job import Job
 from stepclock.attribute.replay.laps import Lap, lap_of, period
 from stepclock.attribute.replay.memory import Room
@@ -59,7 +59,7 @@ class Sample:
         for timeline in timelines(self._session, self._spans, _step_columns(self.steps), meets=has_peers):
             opens, closes = (float(at_ns - timeline.origin_ns) for at_ns in self._spans[timeline.trace_id])
             laps.append(lap_of(timeline, opens, closes) if self._repeats else Lap.once(timeline, opens, closes))
-        self._paces: dict[tuple[object, ...], list[tuple[Pace, list[Spans]]]] = {}
+        self._paces: dict[tuple[object, ...], list[Pace]] = {}
         self._job = Job([lap.timeline for lap in laps], Room.of(analysis))
         self._traces = [
             _SampledTrace(trace, lap, pace, by_trace[lap.timeline.trace_id], reaches_end)
@@ -80,7 +80,7 @@ class Sample:
         so the step is no shorter than that. `least_overhead` is the `least_share` of `Overhead.on_host`.
         """
         unedited = self._unprofiled(event_cost_ns or {}, least_overhead)
-        edited = [trace.edited(edits, *own) for trace, own in zip(self._traces, unedited, strict=True)]
+        edited = [trace.edited(edits, pace) for trace, pace in zip(self._traces, unedited, strict=True)]
         paces = [pace for pace, _ in edited]
         if self._repeats:
             total = period(self._job, [trace.lap for trace in self._traces], paces)
@@ -91,7 +91,7 @@ class Sample:
     def host_ns(self, event_cost_ns: EventCosts | None = None) -> float:
         """The host's working time a step, less the profiler's cost, as a mean over the ranks."""
         pairs = zip(self._traces, self._overheads, strict=True)
-        return fmean(trace.working_ns([cost.on_host(event_cost_ns or {})]) for trace, cost in pairs) / self._count
+        return fmean(trace.working_ns(cost.on_host(event_cost_ns or {})) for trace, cost in pairs) / self._count
 
     def gpu_ns(self) -> float:
         """The time a step in which a GPU runs any work, as a mean over the GPUs. Waiting for peers is not work."""
@@ -111,16 +111,15 @@ class Sample:
         slow = ranks.pop(rank, None)
         return straggler.like_the_others(self._session, slow, list(ranks.values())) if slow and ranks else Edit()
 
-    def _unprofiled(self, costs: EventCosts, least_overhead: float) -> list[tuple[Pace, list[Spans]]]:
-        """Each trace's pace less the profiler's cost, and that cost on the host. Many edits share a few of these."""
+    def _unprofiled(self, costs: EventCosts, least_overhead: float) -> list[Pace]:
+        """Each trace's pace less the profiler's cost. Many edits share a few of these."""
         if not costs:
-            return [(trace.pace, []) for trace in self._traces]
+            return [trace.pace for trace in self._traces]
         if (key := (*costs.items(), least_overhead)) not in self._paces:
             self._paces[key] = []
             for trace, cost in zip(self._traces, self._overheads, strict=True):
-                on_host = [cost.on_host(costs, least_overhead)]
-                pace = replace(cost.off_gpu(trace.pace, costs), host=trace.clock(on_host))
-                self._paces[key].append((pace, on_host))
+                host = trace.pace.host.shortened(cost.on_host(costs, least_overhead))
+                self._paces[key].append(replace(cost.off_gpu(trace.pace, costs), host=host))
         return self._paces[key]
 
     @cached_property
@@ -144,26 +143,23 @@ class _SampledTrace:
         spans = sorted({(row["host_start_ns"], row["host_end_ns"]) for row in steps})
         opens, closes = (np.array(spans) - lap.timeline.origin_ns).astype(float).T
         # Between two steps, a server waits for requests.
-        self._outside = Spans(closes[:-1], np.maximum(closes[:-1], opens[1:]), np.zeros(len(spans) - 1))
+        outside = Spans(closes[:-1], np.maximum(closes[:-1], opens[1:]), np.zeros(len(spans) - 1))
         self.pace = replace(
             measured,
             is_absent=lap.is_earlier,
-            host=self.clock([]),
+            host=measured.host.shortened(outside),
             is_skipped=self._closing_syncs(opens, closes) if reaches_end else measured.is_skipped,
         )
 
-    def clock(self, overhead: list[Spans]) -> HostClock:
-        return HostClock(self._waits, [self._outside, *overhead])
-
-    def edited(self, edits: Sequence[Edit], pace: Pace, overhead: list[Spans]) -> tuple[Pace, float]:
+    def edited(self, edits: Sequence[Edit], pace: Pace) -> tuple[Pace, float]:
         """The pace after the edits, and the most hidden work on one stream."""
-        return apply(edits, self.lap.timeline, self._waits, pace, [self._outside, *overhead])
+        return apply(edits, self.lap.timeline, self._waits, pace)
 
     def skipped_events(self) -> Places:
         return self._waits.event_id[self.pace.is_skipped]
 
-    def working_ns(self, overhead: list[Spans]) -> float:
-        clock = self.clock(overhead)
+    def working_ns(self, overhead: Spans) -> float:
+        clock = self.pace.host.shortened(overhead)
         return float(clock.working(np.array([self.lap.timeline.begins]), np.array([self.lap.closes]))[0])
 
     def busy_ns(self) -> list[float]:

@@ -55,7 +55,7 @@ class TraceGraph:
             latency=self.work_waits.launch_delay,
             gap=self.work_waits.stream_delay,
             is_absent=np.zeros(len(waited), bool),
-            host=HostClock(self.host_waits),
+            host=HostClock.measured(self.host_waits),
             is_skipped=np.zeros(len(self.host_waits.resume), bool),
         )
 

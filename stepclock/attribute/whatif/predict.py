@@ -66,15 +66,13 @@ def _changed(
     for change, count in zip(changes, np.bincount(applies, minlength=len(changes) + 1)[1:], strict=True):
         change.calls += int(count)
 
-    faster_host = []
     for change in changes:
         if change.kind == "host" and np.isfinite(work.launch).any():
             change.calls += int(np.isfinite(work.launch).sum())
             times = np.concatenate([work.launch, work.end, calls.start, calls.end, steps.opens, steps.closes])
             times = times[np.isfinite(times)]
-            faster_host = [Spans(times.min(keepdims=True), times.max(keepdims=True), np.array([1 / change.factor]))]
-            pace = replace(pace, host=HostClock(trace.host_waits, faster_host))
-    if edits or faster_host:
-        pace, _ = apply(edits, trace.timeline, trace.host_waits, pace, faster_host)
+            faster = Spans(times.min(keepdims=True), times.max(keepdims=True), np.array([1 / change.factor]))
+            pace = replace(pace, host=HostClock.measured(trace.host_waits).shortened(faster))
+    pace, _ = apply(edits, trace.timeline, trace.host_waits, pace)
     factors = np.array([1.0, *(change.factor for change in changes)])[applies]
     return replace(pace, duration=np.round(pace.duration / factors)), np.isinf(factors) | pace.is_absent

@@ -108,7 +108,9 @@ class ArrayScanner:
         rows[-2], rows[-1] = trace_id, np.arange(first_event, first_event + rows.shape[1])
         while rows.size:
             fitting, rows = np.hsplit(rows, [self._pool.events - self._row_count])
-            self._rows[:, self._row_count : self._row_count + fitting.shape[1]] = fitting
+            for name, room, values in zip(COLUMNS, self._rows[:, self._row_count :], fitting, strict=True):
+                if name not in self._pool.unread:
+                    room[: len(values)] = values
             self._row_count += fitting.shape[1]
             if self._row_count == self._pool.events:
                 self.flush()

@@ -52,8 +52,9 @@ def untouched(count: int, kind: type[Scalar]) -> NDArray[Scalar]:
 class RowPool:
     """Room for the rows of chunks. To use it again is faster than to get fresh memory."""
 
-    def __init__(self, events: int) -> None:
+    def __init__(self, events: int, unread: Collection[str] = ()) -> None:
         self.events = events  # in a chunk, at most
+        self.unread = unread  # lifted columns that a scanner need not write, and that then take no memory
         self._spare: list[Numbers] = []
 
     def take(self) -> Numbers:

@@ -4,7 +4,7 @@ import ctypes
 
 from stepclock.base.compiled import compiled_library
 
-_INTERFACE = "scanner_interface_2"  # as in scanner.c
+_INTERFACE = "scanner_interface_3"  # as in scanner.c
 
 
 def library() -> ctypes.CDLL | None:

@@ -22,7 +22,7 @@
 #include <string.h>
 
 /* Renamed, here and in library.py, with each change that Python must follow. An older build is then left unused. */
-const bool scanner_interface_2 = true;
+const bool scanner_interface_3 = true;
 
 #define MAX_DEPTH 32
 #define MAX_PROBES 64 /* so that templates which were made to collide cost no more than distinct ones */
@@ -43,6 +43,7 @@ typedef struct {
     int64_t row_capacity, text_capacity, slot_count; /* each below 2^31. Of slots: a power of two, above the rows */
     int64_t row_count, text_size, template_count;
     int64_t like_row;    /* the earlier row that the next event is expected to be like */
+    int64_t unwritten;   /* a bit for each column that nobody will read. Never that of TEMPLATE */
     int64_t *rows;       /* COLUMNS columns of row_capacity */
     uint8_t *text;       /* the templates, each followed by a comma */
     Template *templates; /* row_capacity */
@@ -266,7 +267,7 @@ static int64_t intern(Chunk *chunk, const Template *fresh) {
 
 static void add_row(Chunk *chunk, const int64_t *row) {
     for (int column = 0; column < COLUMNS; column++)
-        chunk->rows[column * chunk->row_capacity + chunk->row_count] = row[column];
+        if (!(chunk->unwritten >> column & 1)) chunk->rows[column * chunk->row_capacity + chunk->row_count] = row[column];
     chunk->templates[row[TEMPLATE]].last_row = (int32_t)chunk->row_count++;
 }
 

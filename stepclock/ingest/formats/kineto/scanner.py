@@ -20,7 +20,7 @@ class _Fields(ctypes.Structure):
 
     _fields_ = [
         *((name, ctypes.c_int64) for name in ("row_capacity", "text_capacity", "slot_count")),
-        *((name, ctypes.c_int64) for name in ("row_count", "text_size", "template_count", "like_row")),
+        *((name, ctypes.c_int64) for name in ("row_count", "text_size", "template_count", "like_row", "unwritten")),
         *((name, ctypes.c_void_p) for name in ("rows", "text", "templates", "slots")),
     ]
 
@@ -77,7 +77,8 @@ class CompiledScanner:
     def _begin_chunk(self) -> None:
         self._rows, self._slots = self._pool.take(), untouched(1 << self._pool.events.bit_length(), np.int32)
         addresses = (array.ctypes.data for array in (self._rows, self._text, self._templates, self._slots))
-        self._fields = _Fields(self._pool.events, len(self._text), len(self._slots), 0, 0, 0, 0, *addresses)
+        unwritten = sum(1 << chunks.COLUMNS.index(name) for name in self._pool.unread)
+        self._fields = _Fields(self._pool.events, len(self._text), len(self._slots), 0, 0, 0, 0, unwritten, *addresses)
 
     def _label(self, first_row: int, trace_id: int, first_event: int) -> int:
         """Says whose the rows from `first_row` on are, and returns their count."""

@@ -49,7 +49,7 @@ class Writer:
         self._pool = pool
         self._with_args = first.with_args
         self._most_waiting = first.threads - 1  # each chunk holds memory
-        self._rows = RowPool(chunks.CHUNK_EVENTS)
+        self._rows = RowPool(chunks.CHUNK_EVENTS, unread=() if first.with_args else _ARGS_ONLY)
         self._pending: deque[Future[None]] = deque()
         self._connection, self._folder = first.connection, first.scratch / "scanned"
         self._tables = {name: SharedTable(self._folder / name) for name in APART}
@@ -86,7 +86,7 @@ class Writer:
             cursor.execute(f"CREATE TEMP TABLE templates AS FROM {_TEMPLATES}", parameters)
             cursor.execute(_sql("coded_templates"))
             templates, kinds = cursor.execute(_KINDS).fetchnumpy().values()
-            cursor.register("scanned", chunk.grouped(templates, kinds, unread=() if self._with_args else _ARGS_ONLY))
+            cursor.register("scanned", chunk.grouped(templates, kinds, self._rows.unread))
             for name, rows, of_args, options in (
                 ("_events", _EVENTS, "counters", _CODED_PARQUET),
                 ("_details", _DETAILS, "args", PLAIN_PARQUET),
