@@ -10,7 +10,7 @@ from stepclock.attribute.registry import BY_NAME
 from stepclock.base.errors import StepclockError
 from stepclock.base.stopping import unwinding_on_signals
 from stepclock.base.version import __version__
-from stepclock.cli.overhead import collecting_rarely, taking_short_turns, without_blas_threads
+from stepclock.cli.overhead import collecting_rarely, sharing_arenas, taking_short_turns, without_blas_threads
 from stepclock.cli.streams import checked_streams
 from stepclock.render.text import printable
 
@@ -67,4 +67,5 @@ def main(ctx: click.Context) -> None:
         ctx.with_resource(unwinding_on_signals())
         ctx.with_resource(collecting_rarely())
         ctx.with_resource(without_blas_threads())
+        ctx.with_resource(sharing_arenas())
         ctx.with_resource(taking_short_turns())

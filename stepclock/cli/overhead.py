@@ -1,15 +1,14 @@
-"""Spares a short process the work that Python and NumPy do for the sake of long ones."""
+"""Spares a short process the work that Python, NumPy and DuckDB do for the sake of long ones."""
 
 import atexit
 import gc
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000  # more than a usual report makes, of which few are garbage
 _TURN_S = 0.0005
-_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 
 @contextmanager
@@ -27,17 +26,14 @@ def collecting_rarely() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-@contextmanager
-def without_blas_threads() -> Iterator[None]:
+def without_blas_threads() -> AbstractContextManager[None]:
     """NumPy's import starts one for each core, which spins for a tenth of a second. No report has work for them."""
-    if _BLAS_THREADS in os.environ:
-        yield
-        return
-    os.environ[_BLAS_THREADS] = "1"
-    try:
-        yield
-    finally:
-        del os.environ[_BLAS_THREADS]
+    return _by_default("OPENBLAS_NUM_THREADS", "1")
+
+
+def sharing_arenas() -> AbstractContextManager[None]:
+    """DuckDB's allocator has one for each core, and what is freed in one is fresh memory to fault in for the others."""
+    return _by_default("DUCKDB_JE_MALLOC_CONF", f"narenas:{max(1, (os.cpu_count() or 1) // 2)}")
 
 
 @contextmanager
@@ -49,3 +45,16 @@ def taking_short_turns() -> Iterator[None]:
         yield
     finally:
         sys.setswitchinterval(usual)
+
+
+@contextmanager
+def _by_default(variable: str, value: str) -> Iterator[None]:
+    """For a library that reads it when it is first imported."""
+    if variable in os.environ:
+        yield
+        return
+    os.environ[variable] = value
+    try:
+        yield
+    finally:
+        del os.environ[variable]

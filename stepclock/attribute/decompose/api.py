@@ -75,6 +75,7 @@ def split(analysis: Analysis) -> Split:
         session.wait_for("_surroundings")
         from stepclock.attribute.advise.api import advice_for
 
+        session.wait_for("_phases")
         import_expected()
         analysis.require_work()
         try:  # first, since most of it need not wait for the sweep
