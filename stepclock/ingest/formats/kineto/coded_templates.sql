@@ -5,6 +5,9 @@ CREATE TEMP TYPE names AS ENUM (SELECT DISTINCT name FROM templates);
 
 CREATE TEMP VIEW coded_templates AS
 WITH coded AS MATERIALIZED (
-    SELECT * REPLACE (kind::kinds AS kind, cat::cats AS cat, name::names AS name) FROM templates
+    SELECT
+        * REPLACE (kind::kinds AS kind, cat::cats AS cat, name::names AS name),
+        kind IN ('kernel', 'memcpy', 'memset') AS is_work
+    FROM templates
 )
 FROM coded;

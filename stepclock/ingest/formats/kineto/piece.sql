@@ -1,4 +1,4 @@
--- A JSON array of events, or of their templates, as rows of `_detailed_events`, which args.sql and defaults.sql complete.
+-- A JSON array of events, or of their templates, as rows of `_detailed_events`, which args.sql completes.
 -- `_edge` is for pairs.sql, and `_label` for merged.py.
 WITH parsed AS (
     SELECT

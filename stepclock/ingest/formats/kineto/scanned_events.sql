@@ -6,9 +6,11 @@ SELECT
     t.tid + s.tid AS tid,
     start_ns + ts_ns AS start_ns,
     t.dur_ns + s.dur_ns AS dur_ns,
-    device, stream,
+    -- Where Kineto leaves them unsaid, work lies in the row of its device and stream.
+    CASE WHEN is_work THEN coalesce(device, try_cast(t.pid + s.pid AS INTEGER), 0) END AS device,
+    CASE WHEN is_work THEN coalesce(stream, t.tid + s.tid) END AS stream,
     correlation + c AS correlation,
-    sequence + c AS sequence,
+    nullif(sequence + c, -1) AS sequence,
     forward_thread, size_bytes, stated_owner, detail_id,
     {a: a, b: b, c: c, d: d} AS counters
 FROM scanned AS s

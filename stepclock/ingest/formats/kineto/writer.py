@@ -23,7 +23,7 @@ from stepclock.store.staged import SharedTable, StagedTrace
 _sql = sql_beside(__file__)
 
 _TEMPLATES = over(over(f"(\n{_sql('piece')})", _sql("args")), _sql("templates"))
-_EVENTS = over(f"(\n{_sql('scanned_events')})", _sql("defaults"))
+_EVENTS = f"(\n{_sql('scanned_events')})"
 _DETAILS = f"(\n{_sql('scanned_details')})"
 _KINDS = "SELECT template, enum_code(kind::kinds) FROM templates"
 _ARGS_ONLY = ("a", "b", "d")  # the counters that no other column is made from
