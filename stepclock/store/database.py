@@ -142,7 +142,7 @@ class DatabaseWriter:
 
     @contextmanager
     def adding(self, traces: list[StagedTrace], session: Session) -> Iterator[None]:
-        """Adds new traces, with the caches that a session on them builds first. The writing goes on during the block."""
+        """Adds new traces, with the caches that a session on them builds first. Writing goes on during the block."""
         self._backlog.add(self._connection.begin)
         try:
             for table in APART:
