@@ -59,17 +59,19 @@ SELECT if(count(source) > 0, 'stacks', NULL) FROM _sampled_sources;
 -- Each piece of work with its class and its source, the host's span that dispatched it, and the cost of its op's call.
 -- `share` is its part of that call's time.
 CREATE TEMP TABLE _sampled_work AS
+WITH dispatched AS (  -- before the joins, so that no long name is sorted
+    SELECT *, greatest(lag(launch_ns) OVER launched, launch_ns - _longest_dispatch_ns(), step_opens_ns) AS host_start_ns
+    FROM _sampled_kernels
+    WINDOW launched AS (PARTITION BY trace_id ORDER BY launch_ns, start_ns)
+)
 SELECT
-    w.*, w.dur_ns AS time_ns, c.name, c.kind, c.category, source,
-    greatest(lag(launch_ns) OVER launched, launch_ns - _longest_dispatch_ns(), step_opens_ns) AS host_start_ns,
-    launch_ns - host_start_ns AS host_ns,
+    w.*, w.dur_ns AS time_ns, c.name, c.kind, c.category, source, launch_ns - host_start_ns AS host_ns,
     o.kind AS op_kind, o.dtype, o.shape, o.causal, o.m, o.n, o.k, w.dur_ns / nullif(o.time_ns, 0) AS share,
     o.flop * share AS flop, o.bytes * share AS bytes
-FROM _sampled_kernels AS w
+FROM dispatched AS w
 JOIN _classes AS c USING (trace_id, class_id)
 LEFT JOIN _sampled_sources USING (trace_id, event_id)
-LEFT JOIN _sampled_costs AS o USING (trace_id, event_id)
-WINDOW launched AS (PARTITION BY trace_id ORDER BY launch_ns, w.start_ns);
+LEFT JOIN _sampled_costs AS o USING (trace_id, event_id);
 
 -- Whether most of the model's products are in 32 bits. Attention is left out, since SDPA's math backend makes its own
 -- inputs float. A job that has its main products in 16 bits has chosen float for the rest.
@@ -134,16 +136,22 @@ WHERE category = 'optimizer' AND (starts_with(annotation, 'Optimizer.step') OR o
 -- Eager kernels that a compiler would fuse, in chains: those that follow each other on a stream, in one phase.
 -- Batch norm and pooling read across the batch or the image first, and stay kernels of their own.
 CREATE TEMP TABLE _pointwise_chains AS
-WITH judged AS (
+WITH classes AS (
     SELECT
-        trace_id, event_id, device, stream, step, phase, start_ns, dur_ns, time_ns, bytes, weight, model_op, source,
-        host_start_ns, host_ns,
+        trace_id, class_id,
         category IN ('elementwise', 'copy', 'reduce', 'activation', 'norm', 'loss', 'softmax')
             AND _is_eager(name) AND NOT regexp_matches(name, 'batch_norm|pool')
-            AS is_fusable,
+            AS is_fusable
+    FROM _classes
+),
+judged AS (
+    SELECT
+        trace_id, event_id, device, stream, step, phase, start_ns, dur_ns, time_ns, bytes, weight, model_op, source,
+        host_start_ns, host_ns, is_fusable,
         max(start_ns) FILTER (bucket = 'attention' OR category IN ('gemm', 'moe_gemm', 'conv')) OVER in_step AS products_ns,
         max(start_ns) FILTER (category = 'optimizer') OVER in_step > products_ns AND start_ns > products_ns AS follows_model
     FROM _sampled_work
+    JOIN classes USING (trace_id, class_id)
     WHERE kind <> 'memset' AND category <> 'device_to_device'
     WINDOW in_step AS (PARTITION BY trace_id, device, step)
 ),
