@@ -1,5 +1,7 @@
 """The replay across ranks, and the sample of steps that fixes are priced on. Times are in microseconds."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from tracekit import ALL_REDUCE, ATTENTION, GEMM, SEND_RECV, Trace, collective
@@ -7,7 +9,7 @@ from tracekit import ALL_REDUCE, ATTENTION, GEMM, SEND_RECV, Trace, collective
 import stepclock
 from stepclock.attribute.replay import graph, memory
 from stepclock.attribute.replay.graph import Delays, Graph
-from stepclock.attribute.replay.host import least_covering
+from stepclock.attribute.replay.host import HostClock, Spans, least_covering
 from stepclock.attribute.replay.sample import Edit, Sample
 from stepclock.ingest.formats.kineto import has_scanner
 
@@ -225,6 +227,18 @@ def test_the_least_share_agrees_with_a_plain_scan(cells):
     (first, after), values = np.sort(chance.integers(0, cells + 1, (2, 9)), axis=0), chance.random(9)
     expected = [values[(first <= cell) & (cell < after)].min(initial=np.inf) for cell in range(cells)]
     assert least_covering(cells, first, after, values).tolist() == expected
+
+
+def test_the_shares_of_a_shortened_clock_multiply_and_spare_its_waits():
+    def spans(*rows):
+        return Spans(*np.array(rows, float).T)
+
+    waits = SimpleNamespace(arrival=np.array([40.0]), resume=np.array([65.0]), cost=np.array([5.0]))  # from 40 to 60
+    clock = HostClock.measured(waits).shortened(spans((20, 80, 0.5))).shortened(spans((0, 30, 0.5), (10, 100, 0.2)))
+
+    edges = np.array([0.0, 10, 20, 40, 60, 80, 100, 110])
+    assert np.diff(clock.reading(edges)) == pytest.approx([5, 2, 2, 20, 2, 4, 10])
+    assert clock.working(edges[:1], edges[-1:]) == pytest.approx([25])
 
 
 @pytest.mark.skipif(not has_scanner(), reason="the C files are not built")

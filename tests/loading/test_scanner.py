@@ -136,6 +136,17 @@ def test_events_that_repeat_share_a_template(scanner):
 
 
 @each_scanner
+def test_only_the_unread_columns_are_left_unwritten(scanner):
+    made = []
+    event = b'{"ts": 2, "args": {"External id": 3, "Ev Idx": 4, "correlation": 5, "Record function id": 6}},'
+    taking = scanner(made.append, chunks.RowPool(20_000, unread=("a", "d")))
+    taking.scan(0, 3 * event + b"{", 0)
+    taking.flush()
+    rows = dict(zip(chunks.COLUMNS, made[0].rows.tolist(), strict=True))
+    assert [rows[name] for name in ("ts_ns", "a", "b", "c", "d")] == [[value] * 3 for value in (2000, 0, 4, 5, 0)]
+
+
+@each_scanner
 def test_numbers_of_every_length_are_lifted_from_text_without_spaces(scanner):
     made, numbers = [], [int("918273645091827"[:size]) for size in range(1, 16)]
     events = b"".join(b'{"id":%d,"ts":%d.05,"tid":%d},' % (number, number, number) for number in numbers)
