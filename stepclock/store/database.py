@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -17,19 +17,23 @@ from stepclock.store.attach import Unusable, attach, is_blank, is_stub, log_file
 from stepclock.store.backlog import Backlog
 from stepclock.store.database_reader import VIEWS_STAMP, DatabaseTables, check_store
 from stepclock.store.details import APART
-from stepclock.store.engine import Connection, confine, connect, identifier, limit_memory
+from stepclock.store.engine import Connection, confine, connect, cursor_of, identifier, limit_memory
 from stepclock.store.records import FORMAT_VERSION, Run, TraceFile
 from stepclock.store.session import Session
 from stepclock.store.staged import StagedTables, StagedTrace
-from stepclock.store.stored_views import create_early_views, create_unbound_views, create_views, hide_functions
+from stepclock.store.stored_views import (
+    create_early_views,
+    create_unbound_views,
+    create_views,
+    hide_functions,
+    in_store,
+)
 
 _sql = catalog.sql_beside(__file__)
 
 # The file format of DuckDB 1.4, the oldest that is to read it. Small blocks keep a small store small.
 _WRITE_OPTIONS = "STORAGE_VERSION 'v1.4.0', BLOCK_SIZE 65536"
 _EVENTS_AT_ONCE = 1_000_000  # in the traces whose caches are rebuilt together
-# DuckDB 2 stores `if(…)` in a view as a call, and 1.4 and 1.5 have no function of that name.
-_IF_MACRO = 'CREATE OR REPLACE MACRO "if"(condition, yes, no) AS CASE WHEN condition THEN yes ELSE no END'
 
 
 class DatabaseWriter:
@@ -90,8 +94,7 @@ class DatabaseWriter:
         """A hint that `add_traces` will follow. A new database meanwhile writes its views, for half a second."""
         if self._is_bare:
             self._is_bare = False
-            for job in (self._connection.begin, self._write_views, self._connection.commit):
-                self._backlog.add(job)
+            self._backlog.add(self._write_first_views)
 
     def prepare_for_adding(self) -> None:
         """A hint that `adding` may follow. A new database meanwhile writes the views that need no cache."""
@@ -149,8 +152,7 @@ class DatabaseWriter:
                 self._backlog.add(partial(self._insert, table, traces))
             self._backlog.add(partial(self._insert_files, traces))
             if self._is_bare:  # while it would else wait for the caches
-                self._is_bare = False
-                self._backlog.add(self._write_views)
+                self._backlog.add(self._try_first_views)
             with session.expecting(*catalog.cache_names()):
                 for name in catalog.cache_names():
                     self._backlog.add(partial(self._insert_stream, name, session.stream(name)))
@@ -218,30 +220,24 @@ class DatabaseWriter:
             if version == 1:
                 format_1.migrate(connection, "store")
             self._rebuild(stale, stamps)
-            self._write_views(users_macros)
+            _write_views(connection, users_macros=users_macros)
 
     def _write_early_views(self) -> None:
-        with self._transaction(), self._in_store() as connection:
-            self._early_views = create_early_views(connection, catalog.stored_views())
+        with self._transaction(), in_store(self._connection):
+            self._early_views = create_early_views(self._connection, catalog.stored_views())
 
-    def _write_views(self, users_macros: Sequence[str] = ()) -> None:
-        """And the stamps, so the caches must be today's."""
-        connection, stamps = self._connection, _current_stamps()
-        create = create_unbound_views if hide_functions(connection, users_macros) else create_views
-        with self._in_store():
-            create(connection, catalog.stored_views(), self._early_views)
-        connection.execute("DELETE FROM store.main._stamps")
-        connection.execute(
-            "INSERT INTO store.main._stamps SELECT unnest(?), unnest(?)", [list(stamps), list(stamps.values())]
-        )
+    def _write_first_views(self) -> None:
+        """In a transaction of their own, beside any that adds traces."""
+        with cursor_of(self._connection) as cursor:
+            cursor.begin()
+            _write_views(cursor, early=self._early_views)
+            cursor.commit()
 
-    @contextmanager
-    def _in_store(self) -> Iterator[Connection]:
-        """For macros to find each other. Nothing runs meanwhile, and after an error nothing more."""
-        self._connection.execute("USE store")
-        self._connection.execute(_IF_MACRO)
-        yield self._connection
-        self._connection.execute("USE memory")
+    def _try_first_views(self) -> None:
+        """A failure loses no trace: `prepare` meets it again once they are stored."""
+        with suppress(duckdb.Error):
+            self._write_first_views()
+            self._is_bare = False
 
     def _rebuild(self, caches: list[str], stamps: dict[str, str]) -> None:
         """A few traces at a time, so that a store of any size takes the memory and scratch space of one load."""
@@ -272,6 +268,18 @@ class DatabaseWriter:
             elif kind == "MACRO" and name != "if":
                 users_macros.append(name.lower())
         return users_macros
+
+
+def _write_views(connection: Connection, *, users_macros: Sequence[str] = (), early: Collection[str] = ()) -> None:
+    """And the stamps, so the caches must be today's."""
+    stamps = _current_stamps()
+    create = create_unbound_views if hide_functions(connection, users_macros) else create_views
+    with in_store(connection):
+        create(connection, catalog.stored_views(), early)
+    connection.execute("DELETE FROM store.main._stamps")
+    connection.execute(
+        "INSERT INTO store.main._stamps SELECT unnest(?), unnest(?)", [list(stamps), list(stamps.values())]
+    )
 
 
 def _current_stamps() -> dict[str, str]:

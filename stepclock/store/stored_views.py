@@ -1,11 +1,24 @@
 """Writes the views that a database keeps for the plain `duckdb` shell."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 
 from stepclock.queries.catalog import SPLICE, Definition, cache_names, closure, mentioned
 from stepclock.store.engine import Connection, identifier
 from stepclock.store.splices import default_body
+
+# DuckDB 2 stores `if(…)` in a view as a call, and 1.4 and 1.5 have no function of that name.
+_IF_MACRO = 'CREATE OR REPLACE MACRO "if"(condition, yes, no) AS CASE WHEN condition THEN yes ELSE no END'
+
+
+@contextmanager
+def in_store(connection: Connection) -> Iterator[None]:
+    """For macros to find each other. Nothing else runs on it meanwhile, and after an error nothing more."""
+    connection.execute("USE store")
+    connection.execute(_IF_MACRO)
+    yield
+    connection.execute("USE memory")
 
 
 def hide_functions(connection: Connection, macros: Sequence[str]) -> bool:
