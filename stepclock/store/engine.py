@@ -1,7 +1,7 @@
 """DuckDB connections, set up one way, with errors that users can read."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -16,10 +16,22 @@ Connection = duckdb.DuckDBPyConnection
 
 _CONNECTION_NUMBERS = count()
 _NO_CHECKPOINTS = "checkpoint_threshold = '1TB'"  # of the database in memory, where each only copies its new tables
+# On a report's queries, these take more time than they save.
+_UNREWARDING_OPTIMIZERS = (
+    "common_subplan",
+    "projection_pullup",
+    "projection_placement",
+    "duplicate_groups",
+    "self_join_aggregate",
+)
 
 
 def connect(
-    resources: Resources, scratch: Path, allowed: Sequence[Path] = (), settings: Sequence[str] = ()
+    resources: Resources,
+    scratch: Path,
+    allowed: Sequence[Path] = (),
+    settings: Sequence[str] = (),
+    skipped_optimizers: Collection[str] = (),
 ) -> Connection:
     """An in-memory database that spills to the folder `scratch` and never downloads an extension.
 
@@ -40,6 +52,9 @@ def connect(
     # Else an ASOF join runs as a quadratic loop wherever DuckDB guesses, often wrongly, that a side has few rows.
     for setting in ("asof_loop_join_threshold = 0", *settings):
         connection.execute(f"SET GLOBAL {setting}")
+    if skipped_optimizers:  # another version of DuckDB may lack some
+        known = [name for (name,) in connection.execute("FROM duckdb_optimizers()").fetchall()]
+        connection.execute(f"SET disabled_optimizers = '{','.join(set(known).intersection(skipped_optimizers))}'")
     connection.execute(f"SET allowed_directories = {literal([scratch])}; SET allowed_paths = {literal(list(allowed))}")
     # Each cursor must turn the bar off anew, and DuckDB lets nobody turn external access back on.
     connection.execute(
@@ -51,7 +66,8 @@ def connect(
 
 def connect_for_scratch(resources: Resources, scratch: Path) -> Connection:
     """For many queries of a few local files that do not change. Each scan of those then takes milliseconds less."""
-    return connect(resources, scratch, settings=["async_threads = 0", "parquet_metadata_cache = true", _NO_CHECKPOINTS])
+    settings = ["async_threads = 0", "parquet_metadata_cache = true", _NO_CHECKPOINTS]
+    return connect(resources, scratch, settings=settings, skipped_optimizers=_UNREWARDING_OPTIMIZERS)
 
 
 def cursor_of(connection: Connection) -> Connection:
