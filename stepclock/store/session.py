@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import count
 from typing import Any, Protocol
 
@@ -126,6 +126,20 @@ class Session:
         """Lets a user's query say `temp.kernels` wherever the views lie. They must be defined."""
         for name in names if self.is_side_by_side else ():
             self.connection.execute(f"CREATE OR REPLACE TEMP VIEW {name} AS FROM memory.main.{name}")
+
+    def release(self, *names: str) -> None:
+        """A hint within `expecting` that these tables have served. It drops them, unless what is expected reads one."""
+        under_way, defined = self._under_way(), dict(self._defined)  # in this order, so that none is in neither
+        spent = {name for name in names if defined.get(name) == "TABLE"}
+
+        @cache
+        def reads_one(name_or_sql: str) -> bool:
+            needs = _needs(name_or_sql)
+            return any(need in spent or (defined.get(need) != "TABLE" and reads_one(need)) for need in needs)
+
+        if spent and self._background and not any(map(reads_one, under_way)):
+            views = [name for name, kind in defined.items() if kind != "TABLE" and reads_one(name)]
+            self._drop([*spent, *views])
 
     def forget(self) -> None:
         """Drop all that was defined."""
@@ -274,10 +288,14 @@ def _kind(name: str) -> str:
     return {"view": "VIEW", "macro": "MACRO"}.get(catalog.definitions()[name].kind, "TABLE")
 
 
+def _needs(name_or_sql: str) -> list[str]:
+    definition = catalog.definitions().get(name_or_sql)
+    return definition.needs if definition else catalog.mentioned(name_or_sql)
+
+
 @lru_cache(maxsize=1024)
 def _all_needs(name_or_sql: str) -> frozenset[str]:
-    names = [name_or_sql] if name_or_sql in catalog.definitions() else catalog.mentioned(name_or_sql)
-    return frozenset().union(*map(catalog.closure, names))
+    return frozenset([name_or_sql]).union(*map(catalog.closure, _needs(name_or_sql)))
 
 
 def fetch(cursor: Connection) -> Result:

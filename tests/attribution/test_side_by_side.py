@@ -7,6 +7,8 @@ import pytest
 from tracekit import GEMM, Trace
 
 import stepclock
+from stepclock.base.resources import usable_cores
+from stepclock.store import session as session_module
 from stepclock.store.side_by_side import Plan, SideBySide
 
 
@@ -121,3 +123,33 @@ def test_an_answer_from_before_a_setting_changed_is_not_given(tmp_path):
         run.session.wait_for(count)
         with run.session.overriding({"_group_steps": "() AS 2"}):
             assert run.session.column(count) == [1]
+
+
+@pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
+def test_a_released_table_goes_with_its_views_and_is_made_anew_when_needed(tmp_path):
+    trace = Trace().kernel(GEMM, 10, 20, launch=1).write(tmp_path / "trace.json")
+    present = "FROM information_schema.tables WHERE table_name IN ('_surroundings', '_context')"
+    with stepclock.load(trace, jobs=2) as run, run.session.expecting("_kernels"):
+        session = run.session
+        session.wait_for("_kernels")
+        assert len(session.connection.execute(present).fetchall()) == 2
+        session.release("_surroundings")
+        assert session.connection.execute(present).fetchall() == []
+        assert session.column("SELECT dur_ns FROM _kernels") == [10_000]
+        assert session.column("SELECT count(*) FROM _context") == [0]
+
+
+@pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
+def test_a_table_that_an_expected_query_reads_through_a_view_is_not_released(tmp_path, monkeypatch):
+    def fetch_late(cursor, fetch=session_module.fetch):
+        assert has_released.wait(60)
+        return fetch(cursor)
+
+    trace, has_released = Trace().kernel(GEMM, 10, 20, launch=1).write(tmp_path / "trace.json"), threading.Event()
+    with stepclock.load(trace, jobs=2) as run:
+        run.session.define("_context")
+        monkeypatch.setattr(session_module, "fetch", fetch_late)
+        with run.session.expecting(queries=["FROM _context"]):
+            run.session.release("_surroundings")
+            has_released.set()
+            assert run.session.connection.execute("SELECT count(*) FROM _surroundings").fetchall() == [(0,)]

@@ -73,11 +73,13 @@ def split(analysis: Analysis) -> Split:
     with session.expecting(*_FOR_THE_ADVICE, *["_arrivals"] * has_peers, *["_costs_of"] * analysis.has_shapes):
         # All else then waits for one statement after another, up to `_kernels`. That leaves a core for imports.
         session.wait_for("_surroundings")
+        session.release("_around")
         from stepclock.attribute.advise.api import advice_for
 
         session.wait_for("_phases")
         import_expected()
         analysis.require_work()
+        session.release("_work", "_marker_owners", "_surroundings", "_placed_work", "_phases")
         try:  # first, since most of it need not wait for the sweep
             advice, failures = advice_for(analysis, next_queries=[_RANK_SPLIT, *map(_sql, _MEANS)]), []
         except StepclockError as error:  # as when its replay does not fit in memory; the split stands without it
