@@ -143,6 +143,7 @@ WITH classes AS (
             AND _is_eager(name) AND NOT regexp_matches(name, 'batch_norm|pool')
             AS is_fusable
     FROM _classes
+    SEMI JOIN _sampled_steps USING (trace_id)
 ),
 judged AS (
     SELECT
