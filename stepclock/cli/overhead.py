@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+from stepclock.base.resources import usable_cores
+
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000  # more than a usual report makes, of which few are garbage
 _TURN_S = 0.0005
 
@@ -33,7 +35,7 @@ def without_blas_threads() -> AbstractContextManager[None]:
 
 def sharing_arenas() -> AbstractContextManager[None]:
     """DuckDB's allocator has one for each core, and what is freed in one is fresh memory to fault in for the others."""
-    return _by_default("DUCKDB_JE_MALLOC_CONF", f"narenas:{max(1, (os.cpu_count() or 1) // 2)}")
+    return _by_default("DUCKDB_JE_MALLOC_CONF", f"narenas:{max(1, usable_cores() // 2)}")
 
 
 @contextmanager
